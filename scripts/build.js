@@ -1,0 +1,28 @@
+// Bundles every entry point into dist/. Plain JavaScript, because npm runs it under any Node.
+import { rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+
+rmSync(`${root}dist`, { recursive: true, force: true });
+await build({
+  absWorkingDir: root,
+  entryPoints: {
+    fault: "engine/fault.ts",
+  },
+  outdir: "dist",
+  bundle: true,
+  // Shared chunks let a shell load the engine on first use.
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node22",
+  // lmdb and piscina load files of their own at run time; Pi supplies the rest.
+  external: ["lmdb", "piscina", "@earendil-works/*", "typebox"],
+  // Bundled CommonJS packages call require() for Node's built-in modules.
+  banner: {
+    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+  },
+  logLevel: "warning",
+});
