@@ -1,0 +1,114 @@
+import {
+  type BigIntStats,
+  closeSync,
+  fchmodSync,
+  fsyncSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { LRUCache } from "lru-cache";
+import { Fault, hasCode } from "../fault.ts";
+
+/** The result of `action`, or `undefined` when the file that it needs is not there. */
+export function unlessAbsent<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (hasCode(error, "ENOENT", "ENOTDIR", "EISDIR")) return undefined;
+    throw error;
+  }
+}
+
+export function statOf(path: string): BigIntStats | undefined {
+  return unlessAbsent(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
+}
+
+/** A file's bytes, if it exists. Absence is common, and a stat finds it without the cost of an exception. */
+export function readOptional(path: string): Buffer | undefined {
+  return statOf(path)?.isFile() ? unlessAbsent(() => readFileSync(path)) : undefined;
+}
+
+export function namesIn(folder: string): string[] {
+  return unlessAbsent(() => readdirSync(folder)) ?? [];
+}
+
+/** Differs between two versions of a file, unless the first was racy. */
+export function stampOf(stats: BigIntStats | undefined): string {
+  return stats ? `${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}` : "";
+}
+
+/** Whether the file could have changed again after `time` within one tick of its file system's clock. */
+export function isRacy(stats: BigIntStats | undefined, time: number): boolean {
+  if (!stats) return false;
+  const tick = stats.ctimeNs % 1_000_000n === 0n ? 2000 : 25;
+  return Number(stats.ctimeMs) + tick >= time;
+}
+
+/** A cache that parses a file again only when it changed. It gives `undefined` for an absent file. */
+export function parsedFiles<T>(
+  max: number,
+): (path: string, parse: (data: Buffer, stats: BigIntStats) => T) => T | undefined {
+  const cache = new LRUCache<string, { stamp: string; racyData: Buffer | undefined; value: T }>({ max });
+  return (path, parse) => {
+    for (;;) {
+      const now = Date.now();
+      const stats = statOf(path);
+      if (!stats) return undefined;
+      const stamp = stampOf(stats);
+      const known = cache.get(path);
+      if (known?.stamp === stamp && !known.racyData) return known.value;
+      const data = unlessAbsent(() => readFileSync(path));
+      if (stampOf(statOf(path)) !== stamp) continue;
+      if (!data) throw damaged(path, "it is not a file");
+      const value = known?.stamp === stamp && known.racyData?.equals(data) ? known.value : parse(data, stats);
+      cache.set(path, { stamp, racyData: isRacy(stats, now) ? data : undefined, value });
+      return value;
+    }
+  };
+}
+
+/** Up to `length` bytes from `position`; fewer only at the end of the file. */
+export function readAt(fd: number, position: number, length: number): Buffer {
+  const data = Buffer.allocUnsafe(length);
+  let filled = 0;
+  while (filled < length) {
+    const count = readSync(fd, data, filled, length - filled, position + filled);
+    if (count === 0) return data.subarray(0, filled);
+    filled += count;
+  }
+  return data;
+}
+
+/** Makes a new file whose bytes survive a power cut. An exact `mode` overrides the umask. */
+export function writeDurably(path: string, data: Buffer | string, mode: number | undefined): void {
+  const fd = openSync(path, "wx", mode);
+  try {
+    if (mode !== undefined) fchmodSync(fd, mode);
+    writeFileSync(fd, data);
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Makes the renames in a folder survive a power cut. `git gc` may already have removed the folder. */
+export function syncFolder(folder: string): void {
+  const fd = unlessAbsent(() => openSync(folder, "r"));
+  if (fd === undefined) return;
+  try {
+    fsyncSync(fd);
+  } catch (error) {
+    // Some network file systems cannot sync a folder.
+    if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function damaged(path: string, cause: string): Fault {
+  return new Fault("corrupt", `${path} is damaged: ${cause}. Run "git fsck" to check the repository.`);
+}
