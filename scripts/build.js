@@ -9,6 +9,7 @@ rmSync(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
   entryPoints: {
+    "pane-launcher": "engine/hosts/pane-launcher.ts",
     fault: "engine/fault.ts",
   },
   outdir: "dist",
@@ -20,6 +21,8 @@ await build({
   target: "node22",
   // lmdb and piscina load files of their own at run time; Pi supplies the rest.
   external: ["lmdb", "piscina", "@earendil-works/*", "typebox"],
+  // Its default build hides its imports from bundlers.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   // Bundled CommonJS packages call require() for Node's built-in modules.
   banner: {
     js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',

@@ -1,0 +1,58 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { applyEdits, modify } from "jsonc-parser";
+import * as Schema from "effect/Schema";
+import { toFault } from "../fault.ts";
+import { decodeConfig } from "./config-file.ts";
+import { projectSettingsFile } from "./files.ts";
+import { parseJsonc, readText } from "./jsonc.ts";
+import type { Settings } from "./settings.ts";
+
+/** Replaces a file in one step, keeping its mode and any link that leads to it. */
+function replaceFile(file: string, text: string): void {
+  const exists = existsSync(file);
+  const target = exists ? realpathSync(file) : file;
+  const draft = `${target}.${process.pid}.tmp`;
+  mkdirSync(dirname(target), { recursive: true });
+  try {
+    writeFileSync(draft, text, { flag: "wx" });
+    if (exists) chmodSync(draft, statSync(target).mode);
+    renameSync(draft, target);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** Sets one key in the project's file, keeping its comments and line endings. Returns the file's path. */
+export function saveSetting<K extends keyof Settings>(
+  projectDir: string,
+  key: K,
+  value: Settings[K],
+): string {
+  const file = projectSettingsFile(projectDir);
+  const text = readText(file) || "{}\n";
+  // An edit to a file that cannot be read might damage it further.
+  decodeConfig(Schema.Record(Schema.String, Schema.Unknown), file, parseJsonc(file, text));
+  const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+  const formattingOptions = {
+    insertSpaces: indent[0] === " ",
+    tabSize: indent.length,
+  };
+  // Put first, a new key cannot come between an older one and the comment on its line.
+  const edits = modify(text, [key], value, { formattingOptions, getInsertionIndex: () => 0 });
+  try {
+    replaceFile(file, applyEdits(text, edits));
+  } catch (error) {
+    throw toFault(error);
+  }
+  return file;
+}
