@@ -11,6 +11,8 @@ await build({
   entryPoints: {
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     fault: "engine/fault.ts",
+    "pool-worker": "engine/pool/worker.ts",
+    "store-worker": "engine/lineage/store-worker.ts",
   },
   outdir: "dist",
   bundle: true,

@@ -1,0 +1,5 @@
+/** Transactions that only read. */
+export const agentQueries = {};
+
+/** Transactions that write. */
+export const agentCommands = {};

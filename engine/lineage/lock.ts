@@ -1,0 +1,36 @@
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import type { Fault } from "../fault.ts";
+import { thisProcess } from "../platform/process.ts";
+import { Store } from "./store.ts";
+
+/** A holder that dies rings no bell, so a waiter also looks again after this long. */
+const RECHECK_MS = 250;
+
+/**
+ * Runs `work` while holding one checkout's lock, across fibers and processes. A dead holder's lock is
+ * taken over. Whoever needs two takes the copy's before its target's, so no two wait on each other.
+ */
+export function withLock<Value, Needs>(
+  checkout: string,
+  work: Effect.Effect<Value, Fault, Needs>,
+): Effect.Effect<Value, Fault, Needs | Store> {
+  const lock = { checkout, holder: thisProcess() };
+  return Effect.uninterruptibleMask((interruptible) =>
+    Effect.gen(function* () {
+      const store = yield* Store;
+      if (yield* store.run("lock", lock)) {
+        const changed = Latch.makeUnsafe();
+        const stop = store.watch(() => changed.openUnsafe());
+        yield* Effect.gen(function* () {
+          while ((yield* store.run("holder", checkout)) || (yield* store.run("lock", lock))) {
+            yield* interruptible(Effect.timeoutOption(changed.await, RECHECK_MS));
+            changed.closeUnsafe();
+          }
+        }).pipe(Effect.ensuring(Effect.sync(stop)));
+      }
+      // If the store cannot record the release, the lock still ends with this process.
+      return yield* Effect.ensuring(interruptible(work), Effect.ignore(store.run("unlock", lock)));
+    }),
+  );
+}

@@ -1,0 +1,10 @@
+// The store's own thread. It is no pool worker: it does nothing else, and is never stopped during a call.
+import { workerData } from "piscina";
+import { type Call, type Reply, toReply } from "../pool/remote.ts";
+import { openDatabase } from "./database.ts";
+
+let run: ((call: Call) => unknown) | undefined;
+
+export default function answer(call: Call): Promise<Reply> {
+  return toReply(() => (run ??= openDatabase(workerData as string))(call));
+}

@@ -1,0 +1,49 @@
+// Every transaction, by name. Each takes and returns plain data, since it may run on another thread.
+import * as Schema from "effect/Schema";
+import { isAlive, type ProcessId, sameProcess } from "../platform/process.ts";
+import { agentCommands, agentQueries } from "./agent-transactions.ts";
+import { type Child, StoredProcess } from "./child.ts";
+import { childrenUnder, findChild, getChild, putChild, removeChild, updateChild } from "./children.ts";
+import type { Tables } from "./tables.ts";
+
+const decodeHolder = Schema.decodeUnknownSync(Schema.UndefinedOr(StoredProcess));
+
+interface Lock {
+  readonly checkout: string;
+  readonly holder: ProcessId;
+}
+
+/** The live process that holds a checkout's lock. */
+function holderOf(tables: Tables, checkout: string): ProcessId | undefined {
+  const holder = decodeHolder(tables.get(["lock", checkout]));
+  return holder && isAlive(holder) ? holder : undefined;
+}
+
+export const queries = {
+  ...agentQueries,
+  holder: holderOf,
+  child: getChild,
+  findChild,
+  children: childrenUnder,
+};
+
+export const commands = {
+  ...agentCommands,
+  create: putChild,
+  update: (tables: Tables, { id, ...change }: Partial<Child> & { id: string }): Child =>
+    updateChild(tables, id, change),
+  remove: removeChild,
+
+  /** Takes a checkout's lock unless a live process has it. Returns that process. */
+  lock(tables: Tables, { checkout, holder }: Lock): ProcessId | undefined {
+    const current = holderOf(tables, checkout);
+    if (!current) tables.put(["lock", checkout], holder);
+    return current;
+  },
+
+  unlock(tables: Tables, { checkout, holder }: Lock): void {
+    if (sameProcess(decodeHolder(tables.get(["lock", checkout])), holder)) tables.remove(["lock", checkout]);
+  },
+};
+
+export type Transactions = typeof queries & typeof commands;
