@@ -1,0 +1,89 @@
+import { createHash } from "node:crypto";
+import { ExtendedFlag, Flag, INDEX_HEADER_BYTES, MODE_AT, paddedLength, STAT_BYTES } from "./index-table.ts";
+import type { HashFormat, Oid } from "./object.ts";
+import { nameOf, type RepoPath } from "./path.ts";
+
+/** A folder's tree, which spares Git from hashing it again. */
+export interface CachedTree {
+  readonly path: RepoPath;
+  readonly id: Oid;
+  /** The index entries beneath it, at any depth. A negative count marks the tree as unknown. */
+  readonly entries: number;
+  /** The folders directly in it. */
+  readonly subtrees: number;
+}
+
+export interface IndexWriter {
+  /** Call in index order. The stat block and the raw id are copied out of `source`. */
+  add(
+    path: RepoPath,
+    mode: number,
+    source: Buffer,
+    statAt: number,
+    idAt: number,
+    flags?: { skipWorktree?: boolean; assumeUnchanged?: boolean },
+  ): void;
+  /** `trees` lists each folder before those in it, starting with the root. */
+  finish(trees?: readonly CachedTree[]): Buffer;
+}
+
+/** Builds a plain index: version 2, or 3 if an entry is skip-worktree. */
+export function indexWriter(hash: HashFormat): IndexWriter {
+  // Zero-filled, which supplies the padding.
+  let data = Buffer.alloc(256 * 1024);
+  let end = INDEX_HEADER_BYTES;
+  let count = 0;
+  let version = 2;
+
+  /** Extends the file by `length` bytes, and returns where they start. */
+  const reserve = (length: number): number => {
+    if (end + length > data.length) {
+      const larger = Buffer.alloc(4 * (end + length));
+      data.copy(larger, 0, 0, end);
+      data = larger;
+    }
+    return (end += length) - length;
+  };
+  const append = (text: string, encoding: "latin1" | "hex"): void => {
+    const at = reserve(Buffer.byteLength(text, encoding));
+    data.write(text, at, encoding);
+  };
+
+  return {
+    add(path, mode, source, statAt, idAt, flags) {
+      const flagsAt = STAT_BYTES + hash.bytes;
+      const nameAt = flagsAt + (flags?.skipWorktree ? 4 : 2);
+      const at = reserve(paddedLength(nameAt + path.length));
+      // For so few bytes, loops beat calls into the runtime.
+      const target = data;
+      for (let i = 0; i < STAT_BYTES; i++) target[at + i] = source[statAt + i] as number;
+      for (let i = 0; i < hash.bytes; i++) target[at + STAT_BYTES + i] = source[idAt + i] as number;
+      target.write(path, at + nameAt, "latin1");
+      target.writeUInt32BE(mode, at + MODE_AT);
+      let bits = Math.min(path.length, Flag.length) | (flags?.assumeUnchanged ? Flag.assumeUnchanged : 0);
+      if (flags?.skipWorktree) {
+        version = 3;
+        bits |= Flag.extended;
+        target.writeUInt16BE(ExtendedFlag.skipWorktree, at + flagsAt + 2);
+      }
+      target.writeUInt16BE(bits, at + flagsAt);
+      count++;
+    },
+    finish(trees = []) {
+      if (trees.length > 0) {
+        append("TREE", "latin1");
+        const lengthAt = reserve(4);
+        for (const { path, id, entries, subtrees } of trees) {
+          append(`${nameOf(path)}\0${entries} ${subtrees}\n`, "latin1");
+          if (entries >= 0) append(id, "hex");
+        }
+        data.writeUInt32BE(end - lengthAt - 4, lengthAt);
+      }
+      data.write("DIRC", 0, "latin1");
+      data.writeUInt32BE(version, 4);
+      data.writeUInt32BE(count, 8);
+      append(createHash(hash.name).update(data.subarray(0, end)).digest("hex"), "hex");
+      return data.subarray(0, end);
+    },
+  };
+}

@@ -1,0 +1,126 @@
+// Writes a pack into a temporary file, and moves it into the repository.
+import { createHash, randomBytes } from "node:crypto";
+import {
+  closeSync,
+  fchmodSync,
+  fsyncSync,
+  ftruncateSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
+import { crc32 } from "node:zlib";
+import { type ByteFile, chunksBetween } from "./byte-file.ts";
+import { readAt, syncFolder, writeDurably } from "./files.ts";
+import type { Oid } from "./object.ts";
+import { encodePackIndex, type PackedObject } from "./pack-index.ts";
+import { PACK_HEADER_BYTES } from "./pack.ts";
+import type { Repository } from "./repository.ts";
+import { makeFolder, sharedMode } from "./sharing.ts";
+import { temporaryName } from "./temporary.ts";
+
+/**
+ * Our packs' names start with this ("replic" in hex) and end at random. A name made from the checksum
+ * could equal that of a pack which a running `git gc` has already decided to delete.
+ */
+export const OUR_PACK_PREFIX = "pack-7265706c6963";
+
+export class PackBuilder {
+  readonly objects = new Map<Oid, PackedObject>();
+  readonly #repo: Repository;
+  readonly #mode: number;
+  readonly #temporaries: string[] = [];
+  readonly #path: string;
+  #fd: number;
+  /** Where the entry that is being written starts, and where it has got to. */
+  #start = PACK_HEADER_BYTES;
+  #end = PACK_HEADER_BYTES;
+  #crc = 0;
+
+  constructor(repo: Repository) {
+    this.#repo = repo;
+    this.#mode = sharedMode(repo.config) ?? 0o600;
+    this.#path = this.#temporary();
+    this.#fd = openSync(this.#path, "wx+", 0o600);
+  }
+
+  /** The entries that are finished so far. */
+  get file(): ByteFile {
+    return {
+      path: this.#path,
+      size: this.#start,
+      read: (position, length) => readAt(this.#fd, position, length),
+    };
+  }
+
+  append(bytes: Buffer): void {
+    this.#writeAt(this.#end, bytes);
+    this.#end += bytes.length;
+    this.#crc = crc32(bytes, this.#crc);
+  }
+
+  /** Names what was appended since the last entry. It is dropped if `id` is undefined or already here. */
+  endEntry(id: Oid | undefined): void {
+    if (id !== undefined && !this.objects.has(id)) {
+      this.objects.set(id, { id, offset: this.#start, crc: this.#crc });
+      this.#start = this.#end;
+    }
+    this.#end = this.#start;
+    this.#crc = 0;
+  }
+
+  /** Makes the pack durable and visible. `git gc` leaves it alone until `hold` has returned. */
+  publish(hold: () => void): void {
+    const { commonDir, config, hash } = this.#repo;
+    const checksum = this.#seal();
+    const index = this.#temporary();
+    writeDurably(index, encodePackIndex(hash, this.objects.values(), checksum), this.#mode);
+    const folder = `${commonDir}/objects/pack`;
+    const stem = `${folder}/${OUR_PACK_PREFIX}${randomBytes(hash.bytes - 6).toString("hex")}`;
+    makeFolder(config, folder);
+    // The rename lets the guard appear complete with its owner's name.
+    const guard = this.#temporary();
+    writeDurably(guard, `${temporaryName()}\n`, this.#mode);
+    renameSync(guard, `${stem}.keep`);
+    this.#temporaries.push(`${stem}.keep`);
+    renameSync(this.#path, `${stem}.pack`);
+    renameSync(index, `${stem}.idx`);
+    syncFolder(folder);
+    hold();
+  }
+
+  /** Removes everything but a published pack. */
+  close(): void {
+    if (this.#fd !== -1) closeSync(this.#fd);
+    this.#fd = -1;
+    for (const path of this.#temporaries.splice(0)) rmSync(path, { force: true });
+  }
+
+  #temporary(): string {
+    // Git reports an unknown file as garbage in `objects/pack`, but not in `objects`.
+    const path = `${this.#repo.commonDir}/objects/${temporaryName()}`;
+    this.#temporaries.push(path);
+    return path;
+  }
+
+  #writeAt(position: number, bytes: Buffer): void {
+    for (let at = 0; at < bytes.length;)
+      at += writeSync(this.#fd, bytes, at, bytes.length - at, position + at);
+  }
+
+  /** The header counts the objects, so the checksum can only be taken once they are all written. */
+  #seal(): Buffer {
+    const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0");
+    header.writeUInt32BE(this.objects.size, 8);
+    this.#writeAt(0, header);
+    ftruncateSync(this.#fd, this.#start);
+    const digest = createHash(this.#repo.hash.name);
+    for (const chunk of chunksBetween(this.file, 0, this.#start)) digest.update(chunk);
+    const checksum = digest.digest();
+    this.#writeAt(this.#start, checksum);
+    fchmodSync(this.#fd, this.#mode);
+    fsyncSync(this.#fd);
+    return checksum;
+  }
+}
