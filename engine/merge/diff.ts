@@ -1,6 +1,7 @@
 import type { Budget, Marked, Region } from "./comparison.ts";
 import { type Histogram, markByHistogram } from "./histogram.ts";
 import { MAX_DIFF_STEPS } from "./limits.ts";
+import { markByMyers } from "./myers.ts";
 
 /** The regions in which two files differ, in order, with at least one shared line between any two. */
 export type Diff = (a: Int32Array, b: Int32Array) => Region[];
@@ -13,8 +14,8 @@ export function createDiff(distinct: number): Diff {
     const a: Marked = { ids: aIds, changed: new Uint8Array(aIds.length) };
     const b: Marked = { ids: bIds, changed: new Uint8Array(bIds.length) };
     markByHistogram(a, b, histogram, budget);
-    settleRuns(a, b);
-    settleRuns(b, a);
+    settleRuns(a, b, budget);
+    settleRuns(b, a, budget);
     return changedRegions(a, b);
   };
 }
@@ -33,7 +34,7 @@ function runStart({ changed }: Marked, at: number): number {
  * Among repeated lines, a run of changes can sit in several places. Each run joins the runs that it
  * can slide into, then takes the lowest place that faces a change in the other file, or else the lowest.
  */
-function settleRuns(file: Marked, other: Marked): void {
+function settleRuns(file: Marked, other: Marked, budget: Budget): void {
   const { ids, changed } = file;
   // The run, and the one that faces it in the other file. Either may be empty.
   let start = 0;
@@ -63,6 +64,7 @@ function settleRuns(file: Marked, other: Marked): void {
     end = runEnd(file, start);
     facingEnd = runEnd(other, facingStart);
     if (start === end) continue;
+    const [oldStart, oldEnd] = [start, end];
     let canFace = false;
     for (let length = 0; length !== end - start;) {
       length = end - start;
@@ -71,6 +73,10 @@ function settleRuns(file: Marked, other: Marked): void {
       while (slideDown()) canFace ||= facingStart !== facingEnd;
     }
     if (canFace) while (facingStart === facingEnd) slideUp();
+    if (facingStart !== facingEnd && (start !== oldStart || end !== oldEnd)) {
+      // The run now faces other lines, and may share some with them. Git looks since version 2.54.
+      markByMyers(file, other, { aStart: start, aEnd: end, bStart: facingStart, bEnd: facingEnd }, budget);
+    }
   }
 }
 

@@ -79,7 +79,7 @@ function followFolders(
     return [{ from, folder, to: childPath(renamed.get(folder)!, from.slice(folder.length + 1)) }];
   });
   for (const [to, group] of Map.groupBy(moves, (move) => move.to)) {
-    const isFree = group.length === 1 && !state.lookUp[side](to);
+    const isFree = group.length === 1 && !state.lookUp[side](to) && !state.lookUp.base(to);
     for (const { from, folder } of group) {
       const { [side]: adder, [opposite(side)]: mover } = state.labels;
       const detail = `${adder} added ${pathText(from)}, but ${mover} moved ${pathText(folder)}/ to ${pathText(renamed.get(folder) || ".")}/.`;
@@ -138,7 +138,6 @@ function followOne(state: MergeState, source: RepoPath, side: Side, target: File
       "rename/delete",
       `${state.labels[side]} renamed ${pathText(source)} to this path, and ${state.labels[other]} changed its type.`,
     );
-    now.base = base;
   } else if (now[other]) {
     // The other side put a file of its own at the new path. The renamed file is merged first, then meets it.
     const merged = state.merge(

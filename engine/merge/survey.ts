@@ -93,7 +93,7 @@ export function surveyTrees(objects: ObjectReader, roots: Trio<Oid>): Survey {
         if (!movesOnly) slots.set(path, files);
       }
       if (!folders.base && !folders.ours && !folders.theirs) continue;
-      if (hasFile) clashes.add(path);
+      if (hasFile && !movesOnly) clashes.add(path);
       const idle = SIDES.find(
         (side) => folders[side] === folders.base && sameVersion(files[side], files.base),
       );

@@ -1,5 +1,5 @@
 import type { ObjectStore, Oid } from "../git/object.ts";
-import { type RepoPath, toRepoPath } from "../git/path.ts";
+import { foldersAbove, type RepoPath, toRepoPath } from "../git/path.ts";
 import { editTree, isRegular, Mode, sameVersion, treeLookup, type Version } from "../git/tree.ts";
 import { type Conflict, opposite, type Side, SIDES } from "./conflict.ts";
 import { sameType, trivialMerge } from "./file-merge.ts";
@@ -76,9 +76,10 @@ function resolve(state: MergeState, path: RepoPath, slot: Slot, edits: Edits): V
 
 function placeBesideFolders(state: MergeState, tree: Oid, files: Edits): Edits {
   const find = treeLookup(state.objects, tree);
+  const folders = new Set([...files.keys()].flatMap(foldersAbove));
   const edits: Edits = new Map();
   for (const [path, version] of files) {
-    if (find(path) === undefined) {
+    if (!folders.has(path) && find(path)?.mode !== Mode.folder) {
       edits.set(path, version);
       continue;
     }
