@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { Fault } from "../fault.ts";
+import type { Attributes } from "../git/attributes.ts";
 import { pathText, type RepoPath, toRepoPath } from "../git/path.ts";
 import { gitEnvironment } from "../git/program.ts";
 import type { Repository } from "../git/repository.ts";
@@ -29,10 +30,7 @@ const DEFAULT_MARKER_SIZE = 7;
 /** A longer marker is a slip, and would only fill memory. */
 const MAX_MARKER_SIZE = 1000;
 
-export function mergeDriver(
-  repo: Repository,
-  attributes: ReadonlyMap<string, string | boolean>,
-): MergeDriver {
+export function mergeDriver(repo: Repository, attributes: Attributes): MergeDriver {
   const size = Number(`${attributes.get("conflict-marker-size")}`);
   const markerSize =
     Number.isInteger(size) && size > 0 ? Math.min(size, MAX_MARKER_SIZE) : DEFAULT_MARKER_SIZE;
