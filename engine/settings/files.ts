@@ -9,11 +9,13 @@ export interface SettingsFolders {
   readonly projectDir?: string | undefined;
 }
 
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/|$)/, homedir);
+}
+
 /** Pi's agent directory, by Pi's own rule, for callers that run outside Pi. */
 export function defaultAgentDir(env: NodeJS.ProcessEnv): string {
-  return resolve(
-    (env.PI_CODING_AGENT_DIR || "~/.pi/agent").replace(/^~(?=\/|$)/, () => env.HOME || homedir()),
-  );
+  return resolve(expandHome(env.PI_CODING_AGENT_DIR || "~/.pi/agent"));
 }
 
 export function projectSettingsFile(projectDir: string): string {
