@@ -29,7 +29,8 @@ export interface Receipt {
 // The scripts are constants; paths reach them as arguments. A Pi compiled with Bun runs scripts only under
 // BUN_BE_BUN, and would load code named by a bunfig.toml in its folder, hence the `cd`.
 const LAUNCH = 'cd /; NODE_OPTIONS= BUN_BE_BUN=1 exec "$1" "$2" "$3" $$ 2>>"$4"';
-const LAUNCH_THEN_SHELL = `trap : INT; (${LAUNCH}); cd "$5"; exec "\${SHELL:-/bin/sh}"`;
+// A socket that is still there means that the launcher never came for its order.
+const LAUNCH_THEN_SHELL = `trap : INT; (${LAUNCH}); [ -S "$3" ] && exit; cd "$5"; exec "\${SHELL:-/bin/sh}"`;
 
 /** Gives one launcher its order, over a socket that exists only until then. */
 export interface Handover {

@@ -50,8 +50,8 @@ export function tmuxServer(socket: string, parentPane: string): PaneServer {
     async create(argv, { title, focus }) {
       const session = await describe(parentPane, "#{session_id}");
       if (!session) throw new Error(`the server at ${socket} has no pane ${parentPane}`);
-      // The name is read as a format, in which ## stands for #.
-      const name = title.replaceAll("#", "##");
+      // The name is read as a format, in which ## stands for #. It is then drawn with #[ as the start of a style.
+      const name = title.replaceAll("#[", "# [").replaceAll("#", "##");
       return tmux(
         "new-window",
         focus ? "-P" : "-dP",
