@@ -30,7 +30,7 @@ if (process.execve) {
   await confirm(thisProcess());
   process.execve(order.program, [order.program, ...order.args], env);
 } else {
-  // Bun cannot replace a process, so this one waits. Ctrl-C is meant for the child.
+  // An older Bun cannot replace a process, so this one waits. Ctrl-C is meant for the child.
   process.on("SIGINT", () => {});
   const child = spawn(order.program, order.args, { env, stdio: "inherit" });
   await confirm(await identifyStarted(child));
