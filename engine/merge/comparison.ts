@@ -21,7 +21,7 @@ export interface Budget {
 
 export function spend(budget: Budget, steps: number): void {
   budget.steps -= steps;
-  if (budget.steps < 0) throw new TooLarge("has too many scattered changes to compare");
+  if (budget.steps < 0) throw new TooLarge("too many scattered changes in one file");
 }
 
 export function markRegion(a: Marked, b: Marked, region: Region, mark: 0 | 1): void {

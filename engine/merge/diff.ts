@@ -1,4 +1,4 @@
-import type { Budget, Marked, Region } from "./comparison.ts";
+import { type Budget, type Marked, type Region, spend } from "./comparison.ts";
 import { type Histogram, markByHistogram } from "./histogram.ts";
 import { MAX_DIFF_STEPS } from "./limits.ts";
 import { markByMyers } from "./myers.ts";
@@ -43,6 +43,7 @@ function settleRuns(file: Marked, other: Marked, budget: Budget): void {
   let facingEnd = 0;
   const slideUp = (): boolean => {
     if (start === 0 || ids[start - 1] !== ids[end - 1]) return false;
+    spend(budget, 1);
     changed[--start] = 1;
     changed[--end] = 0;
     start = runStart(file, start);
@@ -52,6 +53,7 @@ function settleRuns(file: Marked, other: Marked, budget: Budget): void {
   };
   const slideDown = (): boolean => {
     if (end === ids.length || ids[start] !== ids[end]) return false;
+    spend(budget, 1);
     changed[start++] = 0;
     changed[end] = 1;
     end = runEnd(file, end);

@@ -100,7 +100,9 @@ function mergeIds(
     const places = conflicts.length === 1 ? "one place" : `${conflicts.length} places`;
     return conflict(kind, `${did}, and disagree in ${places}.\n${excerpt(conflicts, options.labels)}`, id);
   });
-  return outcome instanceof TooLarge ? conflict("too-large", `${did}, which ${outcome.message}.`) : outcome;
+  return outcome instanceof TooLarge
+    ? conflict("too-large", `${did}, and merging it met a limit: ${outcome.message}.`)
+    : outcome;
 }
 
 function excerpt(conflicts: LineConflict[], labels: Labels): string {

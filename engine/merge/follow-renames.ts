@@ -37,7 +37,7 @@ function renamesOf(state: MergeState, side: Side): Renames | undefined {
     state.report(
       path,
       "too-large",
-      `${state.labels[side]} deleted or renamed this file, and the search for its new name stopped at a file that ${reason}.`,
+      `${state.labels[side]} deleted or renamed this file, and the search for its new name met a limit: ${reason}.`,
     );
   }
   return renames;

@@ -35,13 +35,33 @@ export function markByHistogram(a: Marked, b: Marked, histogram: Histogram, budg
       firsts[id] = at + 1;
       counts[id]!++;
     }
-    const anchor = findAnchor(a.ids, b.ids, region, histogram, nexts, budget);
+    const anchor = markIfUnambiguous(a, b, region, histogram)
+      ? "done"
+      : findAnchor(a.ids, b.ids, region, histogram, nexts, budget);
     for (let at = region.aStart; at < region.aEnd; at++) counts[a.ids[at]!] = firsts[a.ids[at]!] = 0;
 
-    if (anchor === "nothing shared") markRegion(a, b, region, 1);
-    else if (anchor === "nothing rare") markByMyers(a, b, region, budget);
-    else pending.push(...around(region, anchor));
+    if (anchor === undefined) markByMyers(a, b, region, budget);
+    else if (anchor !== "done") pending.push(...around(region, anchor));
   }
+}
+
+/**
+ * When each shared line occurs once on each side, and in the same order, any choice of anchors keeps
+ * them all. Marking the rest at once spares a pass over the region for each change.
+ */
+function markIfUnambiguous(a: Marked, b: Marked, region: Region, { counts, firsts }: Histogram): boolean {
+  for (let at = region.bStart, previous = 0; at < region.bEnd; at++) {
+    const id = b.ids[at]!;
+    if (counts[id] === 0) continue;
+    if (counts[id] !== 1 || firsts[id]! <= previous) return false;
+    previous = firsts[id]!;
+  }
+  markRegion(a, b, region, 1);
+  for (let at = region.bStart; at < region.bEnd; at++) {
+    const first = firsts[b.ids[at]!]!;
+    if (first !== 0) a.changed[first - 1] = b.changed[at] = 0;
+  }
+  return true;
 }
 
 /** Tries shared runs in the second file's order. One that is longer or rarer displaces the best so far. */
@@ -52,17 +72,14 @@ function findAnchor(
   { counts, firsts }: Histogram,
   nexts: Int32Array,
   budget: Budget,
-): Region | "nothing shared" | "nothing rare" {
+): Region | undefined {
   let best: Region | undefined;
   let bestLength = 1;
   let bestRarity = MAX_OCCURRENCES + 1;
-  let shared = false;
   spend(budget, aEnd - aStart + bEnd - bStart);
   for (let seed = bStart, resume = seed + 1; seed < bEnd; seed = resume++) {
     const count = counts[b[seed]!]!;
-    if (count === 0) continue;
-    shared = true;
-    if (count > bestRarity) continue;
+    if (count === 0 || count > bestRarity) continue;
     for (let at = firsts[b[seed]!]! - 1; at !== -1;) {
       const shift = seed - at;
       let start = at;
@@ -84,6 +101,5 @@ function findAnchor(
       while (at !== -1 && at < end) at = nexts[at]!;
     }
   }
-  if (!shared) return "nothing shared";
-  return best && bestRarity <= MAX_OCCURRENCES ? best : "nothing rare";
+  return bestRarity <= MAX_OCCURRENCES ? best : undefined;
 }

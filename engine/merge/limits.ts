@@ -11,12 +11,15 @@ export const MAX_DIFF_STEPS = 200_000_000;
 export const MAX_RENAME_PAIRS = 7000 * 7000;
 
 /** The most content loaded to find one side's renames. */
-export const MAX_RENAME_BYTES = 512 * 1024 * 1024;
+export const MAX_RENAME_BYTES = 256 * 1024 * 1024;
+
+/** The most comparisons of shared lines spent on one side's renames: a few seconds of work. */
+export const MAX_RENAME_STEPS = 1_000_000_000;
 
 /** The most characters of conflicting lines quoted in one conflict. */
 export const MAX_EXCERPT_LENGTH = 4000;
 
-/** Thrown when a comparison would pass a limit. The message completes "the file …". */
+/** Thrown when a comparison would pass a limit. The message says what there was too much of. */
 export class TooLarge extends Error {}
 
 /** The result of `work`, or the limit that it met. */

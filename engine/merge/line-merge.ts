@@ -1,10 +1,10 @@
-import { toRepoPath } from "../git/path.ts";
 import { isOneSided, type Region } from "./comparison.ts";
+import type { Labels } from "./conflict.ts";
 import { createDiff, type Diff } from "./diff.ts";
-import { splitTexts, type Text } from "./text.ts";
+import { linesOf, splitTexts, type Text } from "./text.ts";
 
 export interface LineMergeOptions {
-  readonly labels: { readonly ours: string; readonly theirs: string };
+  readonly labels: Labels;
   readonly markerSize: number;
   /** Keeps both sides' lines, ours first, where they would conflict. */
   readonly union: boolean;
@@ -38,42 +38,40 @@ export function mergeLines(base: Buffer, ours: Buffer, theirs: Buffer, options: 
   const diff = createDiff(distinct);
   const blocks = alignChanges(diff(old.ids, a.ids), diff(old.ids, b.ids), a, b);
 
-  let merged = "";
-  let copied = 0;
+  const parts: Buffer[] = [];
   const conflicts: LineConflict[] = [];
+  let copied = 0;
   for (const block of joinConflicts(blocks.flatMap((each) => narrowConflict(each, a, b, diff)))) {
     if (block.take === "ours") continue;
-    merged += linesOf(a, copied, block.aStart);
+    parts.push(linesOf(a, copied, block.aStart));
     copied = block.aEnd;
     const theirLines = linesOf(b, block.bStart, block.bEnd);
     if (block.take === "theirs") {
-      merged += theirLines;
+      parts.push(theirLines);
       continue;
     }
     const newline = newlineFor(block, old, a, b);
-    const ended = (lines: string): string => (lines === "" || lines.endsWith("\n") ? lines : lines + newline);
+    const ended = (lines: Buffer): Buffer[] =>
+      lines.length === 0 || lines.at(-1) === 0x0a ? [lines] : [lines, Buffer.from(newline)];
     const ourLines = ended(linesOf(a, block.aStart, block.aEnd));
     if (options.union) {
-      merged += ourLines + theirLines;
+      parts.push(...ourLines, theirLines);
       continue;
     }
-    const marker = (sign: string, label = ""): string =>
-      sign.repeat(options.markerSize) + (label && ` ${toRepoPath(label)}`) + newline;
-    const { labels } = options;
-    const marked =
-      marker("<", labels.ours) + ourLines + marker("=") + ended(theirLines) + marker(">", labels.theirs);
-    merged += marked;
-    conflicts.push({
-      oursLine: block.aStart + 1,
-      theirsLine: block.bStart + 1,
-      marked: Buffer.from(marked, "latin1"),
-    });
+    const marker = (sign: string, label = ""): Buffer =>
+      Buffer.from(sign.repeat(options.markerSize) + (label && ` ${label}`) + newline);
+    const marked = Buffer.concat([
+      marker("<", options.labels.ours),
+      ...ourLines,
+      marker("="),
+      ...ended(theirLines),
+      marker(">", options.labels.theirs),
+    ]);
+    parts.push(marked);
+    conflicts.push({ oursLine: block.aStart + 1, theirsLine: block.bStart + 1, marked });
   }
-  return { merged: Buffer.from(merged + linesOf(a, copied, a.lines.length), "latin1"), conflicts };
-}
-
-function linesOf(text: Text, start: number, end: number): string {
-  return text.lines.slice(start, end).join("");
+  parts.push(linesOf(a, copied, a.ids.length));
+  return { merged: Buffer.concat(parts), conflicts };
 }
 
 /** Groups the two sides' changes that overlap or touch in the base. A change that both made is left out. */
@@ -101,7 +99,7 @@ function alignChanges(ourChanges: Region[], theirChanges: Region[], a: Text, b: 
       ourChanges[ourFirst]!.aStart === theirChanges[theirFirst]!.aStart &&
       ourChanges[ourFirst]!.aEnd === end &&
       theirChanges[theirFirst]!.aEnd === end &&
-      linesOf(a, aStart, block.aEnd) === linesOf(b, bStart, block.bEnd);
+      linesOf(a, aStart, block.aEnd).equals(linesOf(b, bStart, block.bEnd));
     if (!isShared) blocks.push(block);
   }
   return blocks;
@@ -138,10 +136,10 @@ function joinConflicts(blocks: Block[]): Block[] {
 
 /** CRLF when the base starts with such a line and neither side has a bare LF just above the block. */
 function newlineFor(block: Block, old: Text, a: Text, b: Text): string {
-  const hasBareLf = ({ lines }: Text, start: number): boolean => {
-    const line = lines[Math.max(start - 1, 0)] ?? "";
-    return line.endsWith("\n") && !line.endsWith("\r\n");
+  const endingAbove = (text: Text, start: number): string | undefined => {
+    const line = linesOf(text, Math.max(start - 1, 0), Math.min(Math.max(start, 1), text.ids.length));
+    return line.at(-1) !== 0x0a ? undefined : line.at(-2) === 0x0d ? "\r\n" : "\n";
   };
-  const crlf = old.lines[0]?.endsWith("\r\n") && !hasBareLf(a, block.aStart) && !hasBareLf(b, block.bStart);
-  return crlf ? "\r\n" : "\n";
+  const hasBareLf = endingAbove(a, block.aStart) === "\n" || endingAbove(b, block.bStart) === "\n";
+  return hasBareLf ? "\n" : (endingAbove(old, 0) ?? "\n");
 }

@@ -5,14 +5,14 @@ import type { Region } from "./comparison.ts";
 import { createDiff } from "./diff.ts";
 import { sameType } from "./file-merge.ts";
 import { TooLarge, withinLimits } from "./limits.ts";
-import { isBinary, loadBlobs, splitTexts } from "./text.ts";
+import { isBinary, linesOf, loadBlobs, splitTexts, type Text } from "./text.ts";
 
 /** Unchanged lines shown on each side of a change. */
 const CONTEXT = 3;
 
 interface LineDiff {
-  readonly before: readonly string[];
-  readonly after: readonly string[];
+  readonly before: Text;
+  readonly after: Text;
   readonly regions: Region[];
 }
 
@@ -35,7 +35,7 @@ export function countLines(
   objects: ObjectReader,
   change: Change,
 ): { added: number; removed: number } | undefined {
-  const regions = diffLines(objects, change)?.regions;
+  const regions = change.before?.id === change.after?.id ? [] : diffLines(objects, change)?.regions;
   return (
     regions && {
       added: regions.reduce((sum, { bStart, bEnd }) => sum + bEnd - bStart, 0),
@@ -45,7 +45,6 @@ export function countLines(
 }
 
 function diffLines(objects: ObjectReader, { before, after }: Change): LineDiff | undefined {
-  if (before?.id === after?.id) return { before: [], after: [], regions: [] };
   const contentOf = (version: Version | undefined): Buffer =>
     version?.mode === Mode.gitlink
       ? Buffer.from(`Subproject commit ${version.id}\n`)
@@ -57,7 +56,7 @@ function diffLines(objects: ObjectReader, { before, after }: Change): LineDiff |
       texts: [a, b],
       distinct,
     } = splitTexts(contents);
-    return { before: a.lines, after: b.lines, regions: createDiff(distinct)(a.ids, b.ids) };
+    return { before: a, after: b, regions: createDiff(distinct)(a.ids, b.ids) };
   });
   return outcome instanceof TooLarge ? undefined : outcome;
 }
@@ -85,11 +84,15 @@ function renderChange(objects: ObjectReader, change: Change): string {
 }
 
 function renderHunks({ before, after, regions }: LineDiff): string {
-  const signed = (sign: string, lines: readonly string[], start: number, end: number): string =>
-    lines
-      .slice(start, end)
-      .map((line) => sign + line + (line.endsWith("\n") ? "" : "\n\\ No newline at end of file\n"))
-      .join("");
+  const signed = (sign: string, file: Text, start: number, end: number): string => {
+    if (start === end) return "";
+    const lines =
+      sign +
+      linesOf(file, start, end)
+        .toString("latin1")
+        .replace(/\n(?!$)/g, `\n${sign}`);
+    return lines.endsWith("\n") ? lines : `${lines}\n\\ No newline at end of file\n`;
+  };
   const range = (start: number, end: number): string =>
     end - start === 1 ? `${end}` : `${end === start ? start : start + 1},${end - start}`;
 
@@ -102,7 +105,7 @@ function renderHunks({ before, after, regions }: LineDiff): string {
   for (const hunk of hunks) {
     const [first, last] = [hunk[0]!, hunk.at(-1)!];
     const above = Math.min(CONTEXT, first.aStart);
-    const below = Math.min(CONTEXT, before.length - last.aEnd);
+    const below = Math.min(CONTEXT, before.ids.length - last.aEnd);
     text += `@@ -${range(first.aStart - above, last.aEnd + below)} +${range(first.bStart - above, last.bEnd + below)} @@\n`;
     let shown = first.aStart - above;
     for (const { aStart, aEnd, bStart, bEnd } of hunk) {

@@ -100,7 +100,7 @@ function namesakes(
 function pairSimilar(sources: DeletedFile[], targets: File[], similarity: Similarity, pair: Pair): void {
   if (sources.length === 0) return;
   if (sources.length * targets.length > MAX_RENAME_PAIRS)
-    throw new TooLarge("has too many added files to be compared with");
+    throw new TooLarge("too many deleted and added files");
   const score = similarity.against(sources, MIN_SCORE);
   const names = sources.map((file) => nameOf(file.path));
   // A rank is the score, with a kept name to break ties.

@@ -1,7 +1,7 @@
 // How alike two files are: the share of the larger one's bytes that lie in pieces which both hold.
 import type { ObjectReader } from "../git/object.ts";
 import { isRegular } from "../git/tree.ts";
-import { MAX_RENAME_BYTES, TooLarge } from "./limits.ts";
+import { MAX_RENAME_BYTES, MAX_RENAME_STEPS, TooLarge } from "./limits.ts";
 import type { File } from "./survey.ts";
 import { isBinary, loadBlobs } from "./text.ts";
 
@@ -30,6 +30,7 @@ export function createSimilarity(objects: ObjectReader): Similarity {
   const pieces = new Map<string, Pieces>();
   const tally = new Int32Array(PIECE_HASHES);
   let loaded = 0;
+  let steps = 0;
 
   /** Only regular files can be similar. The rest count as empty, which no size comes near. */
   const sizeOf = ({ id, mode }: File): number => {
@@ -40,7 +41,7 @@ export function createSimilarity(objects: ObjectReader): Similarity {
   const piecesOf = (file: File): Pieces => {
     if (!pieces.has(file.id)) {
       loaded += sizeOf(file);
-      if (loaded > MAX_RENAME_BYTES) throw new TooLarge("has too much content to be compared with");
+      if (loaded > MAX_RENAME_BYTES) throw new TooLarge(`more than ${MAX_RENAME_BYTES >> 20} MiB to compare`);
       pieces.set(file.id, cutIntoPieces(loadBlobs(objects, [file.id])[0], tally));
     }
     return pieces.get(file.id)!;
@@ -75,8 +76,10 @@ export function createSimilarity(objects: ObjectReader): Similarity {
         const list = holders.get(own[at]!);
         if (!list) continue;
         const bytes = own[at + 1]!;
+        steps += list.length / 2;
         for (let i = 0; i < list.length; i += 2) scores[list[i]!]! += Math.min(bytes, list[i + 1]!);
       }
+      if (steps > MAX_RENAME_STEPS) throw new TooLarge("too many files that look alike");
       sourceSizes.forEach((other, source) => {
         scores[source] = isNear(other) ? (scores[source]! * IDENTICAL) / Math.max(size, other) : 0;
       });

@@ -17,6 +17,7 @@ export const text = (name, count = 20, edits = {}) =>
     "",
   );
 
+export const LABELS = { ours: "parent", theirs: "copy" };
 export const TEXT_DRIVER = { kind: "text", markerSize: 7 };
 
 /** A repository in which trees are described as `{ path: content }`, one character per byte. */
@@ -63,8 +64,10 @@ export function laboratory() {
       return { git, mine: mergeTrees(scratch, sides[index], { labels: git.labels, driverFor }) };
     });
   };
+  const merge = (edits, driverFor = () => TEXT_DRIVER) =>
+    mergeTrees(scratch, trees(edits), { labels: LABELS, driverFor });
   const read = (root, path) => scratch.read(treeLookup(scratch, root)(path).id).data.toString("latin1");
-  return { repo, objects, tree, trees, mergeAll, read };
+  return { repo, objects, tree, trees, merge, mergeAll, read };
 }
 
 export const swapped = ({ base, ours, theirs }) => ({ base, ours: theirs, theirs: ours });
