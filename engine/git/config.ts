@@ -97,7 +97,9 @@ function checkAccepted(folder: string): void {
 }
 
 function listConfig(folder: string, gitDir: string): { entries: ConfigEntry[]; files: Set<string> } {
-  const fields = runGit(folder, ["config", "--list", "-z", "--show-scope", "--show-origin"])
+  // `safe.bareRepository` may forbid Git to find a repository from inside its Git directory.
+  const location = folder === gitDir ? ["--git-dir=."] : [];
+  const fields = runGit(folder, [...location, "config", "--list", "-z", "--show-scope", "--show-origin"])
     .toString()
     .split("\0");
   const entries: ConfigEntry[] = [];
@@ -146,10 +148,11 @@ export function readConfig(folder: string, gitDir: string, commonDir: string): C
     .map((name) => `${name}=${process.env[name]}`)
     .join("\0");
   const sharedKey = `shared\0${commonDir}\0${environment}`;
-  const ownKey = `own\0${gitDir}\0${environment}`;
+  const ownKey = `own\0${folder}\0${gitDir}\0${environment}`;
   const shared = existsSync(`${gitDir}/config.worktree`) ? undefined : loaded.get(sharedKey);
   for (const known of [shared, loaded.get(ownKey)]) if (known && isCurrent(known)) return known.config;
   const fresh = load(folder, gitDir, commonDir);
-  loaded.set(fresh.particular ? ownKey : sharedKey, fresh);
+  // Git does not check who owns a directory that is named to it, so that result vouches for no work tree.
+  loaded.set(fresh.particular || folder === gitDir ? ownKey : sharedKey, fresh);
   return fresh.config;
 }

@@ -1,4 +1,4 @@
-// The `working-tree-encoding` attribute. The `iconv` program uses the same library as Git, so bytes agree.
+// The `working-tree-encoding` attribute. Like Git, it leaves the work to the system's iconv.
 import { Fault } from "../fault.ts";
 import { chunksOf, type Content } from "./content.ts";
 import { pipeThrough, startHelper } from "./helper-process.ts";

@@ -89,7 +89,7 @@ export function writeDurably(path: string, data: Buffer | string, mode: number |
   try {
     if (mode !== undefined) fchmodSync(fd, mode);
     writeFileSync(fd, data);
-    fsyncSync(fd);
+    if (data.length > 0) fsyncSync(fd);
   } finally {
     closeSync(fd);
   }

@@ -69,15 +69,26 @@ async function survey(content: Content): Promise<Survey> {
   return { crlf, loneLf: lf - crlf, binary: nul || cr > crlf || noisy };
 }
 
-/** Applies `change` to a content's text, in pieces that never split a CRLF. */
-async function* rewrite(content: Content, change: (text: string) => string): AsyncGenerator<Buffer> {
-  let carried = "";
-  for await (const chunk of chunksOf(content)) {
-    const text = carried + chunk.toString("latin1");
-    carried = text.endsWith("\r") ? "\r" : "";
-    yield Buffer.from(change(carried ? text.slice(0, -1) : text), "latin1");
-  }
-  if (carried) yield Buffer.from(carried);
+/** Writes `ending` in place of each LF or CRLF. */
+async function* rewrite(content: Content, ending: "lf" | "crlf"): AsyncGenerator<Buffer> {
+  const crlf = ending === "crlf";
+  /** A CR is written only once the next byte, which may be in the next chunk, shows that it stands alone. */
+  let heldCr = false;
+  const convert = (chunk: Buffer): Buffer => {
+    const output = Buffer.allocUnsafe((crlf ? 2 : 1) * chunk.length + 1);
+    let held = heldCr;
+    let end = 0;
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at] as number;
+      if (byte === LF ? crlf : held) output[end++] = CR;
+      held = byte === CR;
+      if (!held) output[end++] = byte;
+    }
+    heldCr = held;
+    return output.subarray(0, end);
+  };
+  for await (const chunk of chunksOf(content)) yield convert(chunk);
+  if (heldCr) yield Buffer.of(CR);
 }
 
 /** The bytes for the blob, or `undefined` if they are unchanged. `stored` gives the blob in the index. */
@@ -93,7 +104,7 @@ export async function cleanLineEndings(
   const blob = guess ? stored() : undefined;
   const committed = blob && (await survey(blob));
   if (committed && committed.crlf > 0 && !committed.binary) return undefined;
-  return rewrite(content, (text) => text.replaceAll("\r\n", "\n"));
+  return rewrite(content, "lf");
 }
 
 /** The bytes for the working file, or `undefined` if they are unchanged. */
@@ -104,5 +115,5 @@ export async function smudgeLineEndings(
   if (!crlf) return undefined;
   const found = await survey(content);
   if (found.loneLf === 0 || (guess && (found.binary || found.crlf > 0))) return undefined;
-  return rewrite(content, (text) => text.replace(/\r?\n/g, "\r\n"));
+  return rewrite(content, "crlf");
 }

@@ -87,9 +87,12 @@ export function packsIn(folder: string, hash: HashFormat): ObjectSource[] {
     for (const name of names) {
       const stem = name.slice(0, -".idx".length);
       if (!name.endsWith(".idx") || !names.has(`${stem}.pack`)) continue;
-      packs.set(stem, listing?.packs.get(stem) ?? packSource(`${folder}/pack/${stem}`, hash));
+      const path = `${folder}/pack/${stem}`;
+      // A repair or a repack may put new files under the same names.
+      const identity = `${stem}:${statOf(`${path}.idx`)?.ino}:${statOf(`${path}.pack`)?.ino}`;
+      packs.set(identity, listing?.packs.get(identity) ?? packSource(path, hash));
     }
-    for (const [stem, pack] of listing?.packs ?? []) if (!packs.has(stem)) pack.close();
+    for (const [identity, pack] of listing?.packs ?? []) if (!packs.has(identity)) pack.close();
     listings.set(key, (listing = { stamp: isRacy(stats, now) ? undefined : stampOf(stats), packs }));
   }
   return [...listing.packs.values()].map((pack) => pack.find);

@@ -8,6 +8,7 @@ import {
   openSync,
   renameSync,
   rmSync,
+  writeFileSync,
   writeSync,
 } from "node:fs";
 import { crc32 } from "node:zlib";
@@ -81,7 +82,7 @@ export class PackBuilder {
     makeFolder(config, folder);
     // The rename lets the guard appear complete with its owner's name.
     const guard = this.#temporary();
-    writeDurably(guard, `${temporaryName()}\n`, this.#mode);
+    writeFileSync(guard, `${temporaryName()}\n`, { mode: this.#mode });
     renameSync(guard, `${stem}.keep`);
     this.#temporaries.push(`${stem}.keep`);
     renameSync(this.#path, `${stem}.pack`);

@@ -21,8 +21,9 @@ export function tryGit(
   options?: GitOptions,
 ): SpawnSyncReturns<Buffer> {
   // `git config` runs no hook, and would list the override as if it were the user's.
-  const overrides =
-    args[0] === "config" ? [] : ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+  const overrides = args.slice(0, 2).includes("config")
+    ? []
+    : ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
   const result = spawnSync("git", [...overrides, ...args], {
     cwd: folder,
     env: { ...gitEnvironment(), GIT_TERMINAL_PROMPT: "0", GIT_DISCOVERY_ACROSS_FILESYSTEM: "1", LC_ALL: "C" },

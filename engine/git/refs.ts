@@ -1,7 +1,7 @@
 import { Fault } from "../fault.ts";
 import { readOptional, stampOf, statOf } from "./files.ts";
 import type { Oid } from "./object.ts";
-import { askGit } from "./program.ts";
+import { tryGit } from "./program.ts";
 import { refFiles } from "./ref-files.ts";
 import { type Head, type HeadTarget, isRefName, type RefHome, type RefStore } from "./ref-store.ts";
 import { reftable } from "./reftable.ts";
@@ -62,8 +62,16 @@ export function setHead(repo: RefHome, target: HeadTarget): void {
 
 /** The commit that a user's text names, in any syntax that Git knows. */
 export function resolveRevision(repo: RefHome, text: string): Oid {
-  const parse = (revision: string): string | undefined =>
-    askGit(repo.root, ["rev-parse", "--quiet", "--verify", "--end-of-options", revision]);
+  const parse = (revision: string): string | undefined => {
+    const { status, stdout } = tryGit(repo.gitDir, [
+      "--git-dir=.",
+      "rev-parse",
+      "--verify",
+      "--end-of-options",
+      revision,
+    ]);
+    return status === 0 ? stdout.toString().trim() : undefined;
+  };
   // Two steps, because a search such as `:/fix` would take the suffix as part of its pattern.
   const object = text.includes("\0") ? undefined : parse(text);
   const commit = object && /^[0-9a-f]+$/.test(object) && parse(`${object}^{commit}`);

@@ -93,9 +93,7 @@ function checkExtensions(config: Config, root: string): void {
   }
 }
 
-function describe(start: string, top: string, { gitDir, commonDir }: GitFolders): Repository {
-  const config = readConfig(top, gitDir, commonDir);
-  checkExtensions(config, top);
+function workTreeOf(config: Config, start: string, top: string, { gitDir, commonDir }: GitFolders): string {
   // The shared config's layout describes the main work tree only.
   const scopes = gitDir === commonDir ? ["local", "worktree"] : ["worktree"];
   if (parseFlag(ownValue(config, "core.bare", scopes) ?? "")) throw noWorkTree(start);
@@ -107,13 +105,19 @@ function describe(start: string, top: string, { gitDir, commonDir }: GitFolders)
       `${start} is outside the work tree that core.worktree names (${workTree}). Change to that folder, or correct the setting.`,
     );
   }
+  return root;
+}
+
+function describe(root: string, config: Config, { gitDir, commonDir }: GitFolders): Repository {
+  checkExtensions(config, root);
   const hash = ownValue(config, "extensions.objectformat") === "sha256" ? SHA256 : SHA1;
   const refFormat = ownValue(config, "extensions.refstorage") === "reftable" ? "reftable" : "files";
   const partial = config.entries.some(({ key }) =>
     /^(extensions\.partialclone|remote\..*\.promisor)$/.test(key),
   );
   // Asking Git about an object makes it fetch the object from the promisor remote.
-  const fetch = (id: string): void => void runGit(top, ["cat-file", "--batch-check"], { input: `${id}\n` });
+  const fetch = (id: string): void =>
+    void runGit(gitDir, ["--git-dir=.", "cat-file", "--batch-check"], { input: `${id}\n` });
   const objects = openObjectDatabase(`${commonDir}/objects`, hash, partial ? fetch : undefined);
   return { root, gitDir, commonDir, hash, config, objects, refFormat };
 }
@@ -124,7 +128,10 @@ export function openRepository(folder: string): Repository {
   if (start === undefined) throw new Fault("missing", `${folder} does not exist.`);
   for (let top = start; ; top = dirname(top)) {
     const folders = gitFoldersOf(top);
-    if (folders) return describe(start, top, folders);
+    if (folders) {
+      const config = readConfig(top, folders.gitDir, folders.commonDir);
+      return describe(workTreeOf(config, start, top, folders), config, folders);
+    }
     if (asGitFolders(top)) throw noWorkTree(start);
     if (top === dirname(top)) {
       throw new Fault(
@@ -133,4 +140,11 @@ export function openRepository(folder: string): Repository {
       );
     }
   }
+}
+
+/** A repository, bare or not, for its refs and objects alone. Its `root` is the Git directory itself. */
+export function openGitDirectory(commonDir: string): Repository {
+  const folders = asGitFolders(realPath(".", commonDir));
+  if (!folders) throw new Fault("missing", `The repository at ${commonDir} is gone.`);
+  return describe(folders.gitDir, readConfig(folders.gitDir, folders.gitDir, folders.commonDir), folders);
 }
