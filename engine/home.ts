@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
@@ -23,4 +24,37 @@ export function openHome(path: string): string {
 /** Everything kept for one child apart from its checkout: session, logs, saved bytes. */
 export function childFolder(home: string, id: string): string {
   return join(home, "children", id);
+}
+
+/** One folder for each checkout that is being written to, or was when a process died. */
+export function journalsFolder(home: string): string {
+  return join(home, "journals");
+}
+
+export function checkoutsFolder(home: string): string {
+  return join(home, "checkouts");
+}
+
+/** Folders on their way to being deleted or recycled. */
+export function trashFolder(home: string): string {
+  return join(home, "trash");
+}
+
+/** The stat cache of the checkout at `root`. */
+export function cacheFile(home: string, root: string): string {
+  return join(home, "cache", hash("sha1", root));
+}
+
+export function checkoutRoot(home: string, { id, name }: { id: string; name: string }): string {
+  return join(checkoutsFolder(home), `${name}-${id}`);
+}
+
+/** A checkout moves here for its last scan, so that nobody can edit it by its path meanwhile. */
+export function parkedRoot(root: string): string {
+  return `${root}.closing`;
+}
+
+/** The copy that an entry of the checkouts folder belongs to. */
+export function copyOfFolder(name: string): string | undefined {
+  return /-([0-9a-f]{12})(\.closing)?$/.exec(name)?.[1];
 }

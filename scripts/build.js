@@ -10,7 +10,6 @@ await build({
   absWorkingDir: root,
   entryPoints: {
     "pane-launcher": "engine/hosts/pane-launcher.ts",
-    fault: "engine/fault.ts",
     "pool-worker": "engine/pool/worker.ts",
     "store-worker": "engine/lineage/store-worker.ts",
   },

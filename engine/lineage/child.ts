@@ -16,6 +16,8 @@ export const Part = Schema.Struct({
   /** Its common Git directory. */
   repository: Text,
   commit: Text,
+  /** In a checkpoint, where the copy's HEAD was. */
+  head: optional(Text),
   /** The vault's list of what the commit cannot show, if there is any. */
   unseen: optional(Text),
 });
@@ -50,8 +52,10 @@ export type JoinOutcome = typeof JoinOutcome.Type;
 /** The linked worktree of a replica or of a managed child. */
 export const Checkout = Schema.Struct({
   root: Text,
-  /** Without `refs/heads/`. A replica's branch exists only while the copy is in use. */
+  /** Without `refs/heads/`. */
   branch: Text,
+  /** Whether it still has its branch, which a replica keeps only while in use. */
+  attached: Schema.Boolean,
   /** The common Git directory. */
   repository: Text,
   /** The commit that the checkout started from. */
@@ -69,7 +73,13 @@ export const Fork = Schema.Struct({
   start: Schema.Array(Part),
   /** The joins so far, oldest first. The last one's checkpoint is the base of the next. */
   joins: Schema.Array(
-    Schema.Struct({ id: Text, at: Schema.Number, target: Target, checkpoint: Schema.Array(Part) }),
+    Schema.Struct({
+      id: Text,
+      at: Schema.Number,
+      target: Target,
+      checkpoint: Schema.Array(Part),
+      wrote: Schema.Boolean,
+    }),
   ),
   /** The latest checkpoint of the copy's files. */
   saved: optional(Schema.Array(Part)),

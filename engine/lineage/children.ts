@@ -18,7 +18,7 @@ function indexesOf(child: Child): Key[] {
   return [
     ["state", child.state],
     ["name", child.name.slice(0, 200)],
-    ...(child.checkout ? [repositoryIndex(child.checkout.repository)] : []),
+    child.checkout ? repositoryIndex(child.checkout.repository) : ["placeless"],
     ...(child.agent ? agentIndexes(child.agent) : []),
   ].map((key) => ["index", ...key, child.id]);
 }

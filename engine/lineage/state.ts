@@ -18,27 +18,21 @@ export const State = Schema.Literals([
   "undone",
   /** Its work is saved and its checkout freed, without a join. */
   "discarded",
+  /** The user brought its checkout back. */
+  "restored",
 ]);
 export type State = typeof State.Type;
 
-const AFTER_JOIN = ["joined", "conflict", "held"] as const;
-const RETAINED = [...AFTER_JOIN, "discarded"] as const;
+/** Once no agent works in a copy, the user may take it from any of these to any other. */
+const AT_REST = ["joined", "conflict", "held", "undone", "discarded", "restored"] as const;
 
 /** No state leads back to `running`: nothing relaunches a child. */
-const NEXT: Record<State, readonly State[]> = {
+const NEXT: Partial<Record<State, readonly State[]>> = {
   forking: ["ready", "failed", "cancelled"],
-  ready: ["running", "failed", "cancelled", ...RETAINED],
+  ready: ["running", "failed", "cancelled", ...AT_REST],
   running: ["finished", "failed", "cancelled"],
-  finished: RETAINED,
-  failed: RETAINED,
-  cancelled: RETAINED,
-  conflict: RETAINED,
-  held: RETAINED,
-  joined: [...RETAINED, "undone"],
-  undone: RETAINED,
-  discarded: [...AFTER_JOIN, "undone"],
 };
 
 export function canMove(from: State, to: State): boolean {
-  return from === to || NEXT[from].includes(to);
+  return from === to || (NEXT[from] ?? AT_REST).some((next) => next === to);
 }

@@ -2,11 +2,24 @@
 import * as Schema from "effect/Schema";
 import { isAlive, type ProcessId, sameProcess } from "../platform/process.ts";
 import { agentCommands, agentQueries } from "./agent-transactions.ts";
-import { type Child, StoredProcess } from "./child.ts";
-import { childrenUnder, findChild, getChild, putChild, removeChild, updateChild } from "./children.ts";
+import { type Child, type Fork, StoredProcess } from "./child.ts";
+import {
+  childrenUnder,
+  findChild,
+  getChild,
+  putChild,
+  removeChild,
+  repositoryIndex,
+  updateChild,
+} from "./children.ts";
 import type { Tables } from "./tables.ts";
 
 const decodeHolder = Schema.decodeUnknownSync(Schema.UndefinedOr(StoredProcess));
+
+export interface ForkChange extends Partial<Omit<Child, "fork">> {
+  readonly id: string;
+  readonly fork: Partial<Fork>;
+}
 
 interface Lock {
   readonly checkout: string;
@@ -25,6 +38,8 @@ export const queries = {
   child: getChild,
   findChild,
   children: childrenUnder,
+  childrenOfRepository: (tables: Tables, repository: string): Child[] =>
+    childrenUnder(tables, repositoryIndex(repository)),
 };
 
 export const commands = {
@@ -32,6 +47,15 @@ export const commands = {
   create: putChild,
   update: (tables: Tables, { id, ...change }: Partial<Child> & { id: string }): Child =>
     updateChild(tables, id, change),
+  /** Changes only the named fields of a replica's fork, which recovery may be changing too. */
+  updateFork(tables: Tables, { id, fork, ...change }: ForkChange): Child {
+    return updateChild(tables, id, { ...change, fork: { ...(getChild(tables, id).fork as Fork), ...fork } });
+  },
+  /** Records a finished checkout. A child that was cancelled meanwhile stays so. */
+  markReady(tables: Tables, { id, ...change }: Partial<Child> & { id: string }): Child {
+    const { state } = getChild(tables, id);
+    return updateChild(tables, id, { ...change, state: state === "forking" ? "ready" : state });
+  },
   remove: removeChild,
 
   /** Takes a checkout's lock unless a live process has it. Returns that process. */

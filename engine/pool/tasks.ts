@@ -1,4 +1,63 @@
-/** Everything that runs in the pool, by name. Each takes and returns plain data. */
-export const tasks = {};
+import { closeApplied, recoverJournal } from "../apply/recover.ts";
+import { reserveBranch } from "../checkout/branch.ts";
+import { deleteFolders, diskUse, emptyTrash } from "../checkout/disk.ts";
+import { fill } from "../checkout/fill.ts";
+import { finishCheckout } from "../checkout/finish.ts";
+import { layOut } from "../checkout/lay-out.ts";
+import { keepLeftovers } from "../checkout/leftovers.ts";
+import { addManaged, inspectManaged, planManaged, removeManaged } from "../checkout/managed.ts";
+import { copiesInRefs, readOrphan } from "../checkout/orphans.ts";
+import { detach, erase, free, park, tidy, unpark } from "../checkout/release.ts";
+import { planRestore } from "../checkout/restore-plans.ts";
+import { listSpares, takeSpare } from "../checkout/spares.ts";
+import { describeChanges } from "../join/changes.ts";
+import { joinFiles } from "../join/join-files.ts";
+import { undoFiles } from "../join/undo-files.ts";
+import { usersOf } from "../platform/process-tree.ts";
+import { takeCheckpoint } from "../snapshot/checkpoint.ts";
+import { locate } from "../snapshot/locate.ts";
+import { takeSnapshot } from "../snapshot/snapshot.ts";
+import { helpSweep } from "../snapshot/sweep.ts";
 
-export type Tasks = Record<string, (input: never) => unknown>;
+/** Everything that runs in the pool, by name. Each takes and returns plain data. */
+export const tasks = {
+  locate,
+  takeSnapshot,
+  takeCheckpoint,
+  helpSweep,
+
+  reserveBranch,
+  takeSpare,
+  listSpares,
+  planRestore,
+  layOut,
+  fill,
+  finishCheckout,
+
+  joinFiles,
+  undoFiles,
+  describeChanges,
+  recoverJournal,
+  closeApplied,
+
+  keepLeftovers,
+  usersOf,
+  park,
+  unpark,
+  detach,
+  free,
+  erase,
+  tidy,
+  diskUse,
+  deleteFolders,
+  emptyTrash,
+  copiesInRefs,
+  readOrphan,
+
+  planManaged,
+  addManaged,
+  inspectManaged,
+  removeManaged,
+};
+
+export type Tasks = typeof tasks;

@@ -1,0 +1,143 @@
+// The only writer of a parent's files: all of a list of steps, or none. The caller holds the checkout's lock.
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { unlessAbsent } from "../git/files.ts";
+import { folderOf, onDisk, type RepoPath } from "../git/path.ts";
+import type { Repository } from "../git/repository.ts";
+import { diskMode, sameContentStat, sameStat, statBlock } from "../snapshot/stat.ts";
+import { rawIdOf } from "../snapshot/working-files.ts";
+import {
+  APPLIED,
+  discardJournal,
+  type Journal,
+  journalFolder,
+  openJournal,
+  STAGED,
+  stageFile,
+} from "./journal.ts";
+import type { Ground } from "./obstacles.ts";
+import { type Kept, rollBack } from "./roll-back.ts";
+import { stage, syncAll } from "./stage.ts";
+import type { Expected, Step } from "./step.ts";
+import { isDiverted, place, removeIfEmpty, replace } from "./swap.ts";
+
+export interface ApplyRequest extends Pick<Journal, "id" | "receipt"> {
+  readonly home: string;
+  readonly checkout: string;
+  readonly repo: Repository;
+  readonly steps: readonly Step[];
+  readonly ground: Ground;
+}
+
+/** Someone changed `path` during the apply, which was rolled back. */
+export interface Disturbance {
+  readonly path: RepoPath;
+  readonly kept: readonly Kept[];
+}
+
+function isUntouched(file: string | Buffer, { stat }: Expected): boolean {
+  const now = statBlock(file);
+  return now !== undefined && sameContentStat(now, stat) && diskMode(now) === diskMode(stat);
+}
+
+/** Returns the first path that is no longer as it was merged. */
+function swapAll(folder: string, journal: Journal, steps: readonly Step[]): RepoPath | undefined {
+  const { root } = journal;
+  const swap = ({ path, before, after }: Step, index: number): boolean => {
+    const file = onDisk(root, path);
+    const staged = stageFile(folder, `${index}.new`);
+    const old = stageFile(folder, `${index}.old`);
+    if (!before) return place(staged, file);
+    if (!isUntouched(file, before)) return false;
+    if (!after) renameSync(file, old);
+    return (!after || replace(staged, file, old)) && isUntouched(old, before);
+  };
+  // One path in each folder is enough to find a folder that has become a symlink.
+  const diverted = (kind: readonly Step[]): RepoPath | undefined =>
+    [...new Map(kind.map(({ path }) => [folderOf(path), path])).values()].find((path) =>
+      isDiverted(root, path),
+    );
+  const removals = steps.filter(({ after }) => !after);
+  const writes = steps.slice(removals.length);
+  const run = (kind: readonly Step[], first: number): RepoPath | undefined =>
+    kind.find((step, index) => !unlessAbsent(() => swap(step, first + index)))?.path;
+
+  const disturbed =
+    steps.find(({ path, before }) => before && !sameStat(statBlock(onDisk(root, path)), before.stat))?.path ??
+    diverted(removals) ??
+    run(removals, 0);
+  if (disturbed !== undefined) return disturbed;
+  for (const [path] of journal.emptied) removeIfEmpty(onDisk(root, path));
+  const inTheWay = diverted(writes);
+  if (inTheWay !== undefined) return inTheWay;
+  for (const [path, mode] of journal.made) mkdirSync(onDisk(root, path), { mode, recursive: true });
+  return run(writes, removals.length);
+}
+
+/** A program that had the old file open may have written to it since the swap. */
+async function lateEdit(folder: string, steps: readonly Step[]): Promise<RepoPath | undefined> {
+  for (const [index, { path, hash, before }] of steps.entries()) {
+    const old = stageFile(folder, `${index}.old`);
+    if (before && (!isUntouched(old, before) || (before.racy && (await rawIdOf(hash, old)) !== before.raw)))
+      return path;
+  }
+  return undefined;
+}
+
+/** On success the journal stays open, as `applied`, until the store has its receipt. */
+export async function apply(request: ApplyRequest): Promise<Disturbance | undefined> {
+  const { home, repo, id, receipt, ground } = request;
+  const { root } = repo;
+  const folder = journalFolder(home, request.checkout);
+  const steps = [
+    ...request.steps.filter(({ after }) => !after),
+    ...request.steps.filter(({ after }) => after),
+  ];
+  let journal: Journal;
+  try {
+    openJournal(folder, repo, id);
+    journal = {
+      id,
+      root,
+      steps: await stage(folder, steps),
+      made: ground.made,
+      emptied: ground.emptied,
+      receipt,
+    };
+    writeFileSync(join(folder, STAGED), JSON.stringify(journal), { mode: 0o600 });
+    const files = steps.flatMap(({ after }, index) =>
+      after && !after.symlink ? [stageFile(folder, `${index}.new`)] : [],
+    );
+    await syncAll([...files, join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
+  } catch (error) {
+    discardJournal(folder);
+    throw error;
+  }
+
+  let path: RepoPath | undefined;
+  try {
+    path = swapAll(folder, journal, steps);
+    if (path === undefined) {
+      const touched = [
+        ...steps.map((step) => step.path),
+        ...[...journal.made, ...journal.emptied].map(([each]) => each),
+      ];
+      await syncAll([
+        join(folder, "stage"),
+        ...[...new Set(touched.map(folderOf))].map((each) => onDisk(root, each)),
+      ]);
+      path = await lateEdit(folder, steps);
+    }
+    if (path === undefined) {
+      renameSync(join(folder, STAGED), join(folder, APPLIED));
+      // Were this lost once the store had the receipt, recovery would reverse a join that was reported.
+      await syncAll([folder]);
+      return undefined;
+    }
+  } catch (error) {
+    unlessAbsent(() => renameSync(join(folder, APPLIED), join(folder, STAGED)));
+    await rollBack(home, folder, journal);
+    throw error;
+  }
+  return { path, kept: await rollBack(home, folder, journal) };
+}

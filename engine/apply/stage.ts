@@ -1,0 +1,80 @@
+// Prepares the new files of an apply, outside the work tree.
+import { closeSync, fsync, lchownSync, openSync, writeFileSync } from "node:fs";
+import { promisify } from "node:util";
+import { hasCode } from "../fault.ts";
+import { hashContent, sizeOf } from "../git/content.ts";
+import { unlessAbsent } from "../git/files.ts";
+import { ownerOf, type StatBlock } from "../snapshot/stat.ts";
+import { formOf, writeContent } from "../snapshot/working-files.ts";
+import { type JournalStep, stageFile } from "./journal.ts";
+import type { Step } from "./step.ts";
+
+const SYNCS_AT_ONCE = 16;
+const syncDescriptor = promisify(fsync);
+
+/** Syncs overlap, so that the file system can serve many with one flush. */
+export async function syncAll(paths: readonly (string | Buffer)[]): Promise<void> {
+  const queue = paths.values();
+  const drain = async (): Promise<void> => {
+    for (const path of queue) {
+      const fd = unlessAbsent(() => openSync(path, "r"));
+      if (fd === undefined) continue;
+      try {
+        await syncDescriptor(fd);
+      } catch (error) {
+        // Some network file systems cannot sync a folder.
+        if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
+      } finally {
+        closeSync(fd);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, drain));
+}
+
+/** A replaced file keeps its owner and group, where we may give it them. */
+function keepOwner(file: string, stat: StatBlock): void {
+  const [uid, gid] = ownerOf(stat);
+  try {
+    if (uid !== process.getuid?.() || gid !== process.getgid?.()) lchownSync(file, uid, gid);
+  } catch (error) {
+    if (!hasCode(error, "EPERM", "EINVAL")) throw error;
+  }
+}
+
+export async function stage(folder: string, steps: readonly Step[]): Promise<JournalStep[]> {
+  const staged: JournalStep[] = [];
+  const written = openSync(stageFile(folder, "written"), "wx", 0o600);
+  let end = 0;
+  try {
+    for (const [index, { path, hash, before, after }] of steps.entries()) {
+      const file = stageFile(folder, `${index}.new`);
+      let state: JournalStep["after"];
+      await after?.provide(async (content) => {
+        await writeContent(file, content, after);
+        if (before) keepOwner(file, before.stat);
+        const { symlink, permissions } = after;
+        const small = Buffer.isBuffer(content);
+        state = {
+          raw: await hashContent(hash, content),
+          symlink,
+          permissions,
+          size: sizeOf(content),
+          at: small ? end : undefined,
+        };
+        if (!small) return;
+        writeFileSync(written, content);
+        end += content.length;
+      });
+      staged.push({
+        path,
+        hash,
+        before: before && { raw: before.raw, ...formOf(before.stat) },
+        after: state,
+      });
+    }
+    return staged;
+  } finally {
+    closeSync(written);
+  }
+}

@@ -1,0 +1,28 @@
+import { lstatSync, readdirSync } from "node:fs";
+import { unlessAbsent } from "../git/files.ts";
+import { abandonedIn } from "../git/temporary.ts";
+import { trashFolder } from "../home.ts";
+import { deleteCheckout } from "./moves.ts";
+
+/** The bytes that these files and folders take on disk. */
+export function diskUse(paths: readonly (string | Buffer)[]): number {
+  return paths.reduce((sum, path) => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    const names =
+      (stats?.isDirectory() && stats.mode & 0o400 && unlessAbsent(() => readdirSync(path, "buffer"))) || [];
+    return (
+      sum +
+      (stats?.blocks ?? 0) * 512 +
+      diskUse(names.map((name) => Buffer.concat([Buffer.from(path), Buffer.from("/"), name])))
+    );
+  }, 0);
+}
+
+export function deleteFolders({ home, folders }: { home: string; folders: readonly string[] }): void {
+  for (const folder of folders) deleteCheckout(home, folder);
+}
+
+/** Finishes the deletions that dead processes began. */
+export function emptyTrash(home: string): void {
+  deleteFolders({ home, folders: abandonedIn(trashFolder(home)) });
+}

@@ -1,0 +1,92 @@
+// The last step of a checkout: its index, its worktree record and its stat cache.
+import { writeFileSync } from "node:fs";
+import { STAT_BYTES } from "../git/index-file.ts";
+import { type CachedTree, indexWriter } from "../git/index-writer.ts";
+import type { HashFormat } from "../git/object.ts";
+import { childPath, type RepoPath } from "../git/path.ts";
+import { openGitDirectory } from "../git/repository.ts";
+import { Mode } from "../git/tree.ts";
+import { cacheFile } from "../home.ts";
+import { Flag, FOLDER_ITSELF, ID_OFFSET, type Listing, splitListings } from "../snapshot/listing.ts";
+import { writeCache } from "../snapshot/listing-cache.ts";
+import { recordOf } from "../snapshot/names.ts";
+import { changedAt, statBlock, type StatBlock } from "../snapshot/stat.ts";
+import type { PartPlan } from "./plan.ts";
+import { addRecord, recordFolder } from "./record.ts";
+
+export interface FinishRequest {
+  readonly home: string;
+  readonly id: string;
+  readonly root: string;
+  readonly plan: PartPlan;
+  /** Without `refs/heads/`. A nested part has none, and is detached. */
+  readonly branch: string | undefined;
+}
+
+/** Git must look at these files rather than trust a stat: their bytes are not the blob's. */
+const UNVOUCHED = Flag.hidden | Flag.absent | Flag.nested;
+
+function encodeIndex(hash: HashFormat, listings: readonly Listing[]): Buffer {
+  const byFolder = new Map(listings.map((listing) => [listing.folder, listing]));
+  const writer = indexWriter(hash);
+  const trees: CachedTree[] = [];
+
+  const add = (listing: Listing): number => {
+    const tree = { path: listing.folder, id: listing.tree, entries: 0, subtrees: 0 };
+    trees.push(tree);
+    const { names, data } = listing;
+    for (let index = 0; index < names.length; index++) {
+      const mode = listing.modeOf(index);
+      if (mode === 0) continue;
+      const path = childPath(listing.folder, names[index] as RepoPath);
+      const flags = listing.flagsOf(index);
+      const at = listing.entryAt(index);
+      if (mode === Mode.folder) {
+        tree.subtrees++;
+        tree.entries += add(byFolder.get(path) as Listing);
+        continue;
+      }
+      tree.entries++;
+      if (!(flags & UNVOUCHED)) writer.add(path, mode, data, at, at + ID_OFFSET);
+      else {
+        const blank = Buffer.from(data.subarray(at, at + ID_OFFSET + hash.bytes)).fill(0, 0, STAT_BYTES);
+        const skipWorktree = (flags & Flag.skipWorktree) !== 0;
+        writer.add(path, mode, blank, 0, ID_OFFSET, {
+          skipWorktree,
+          assumeUnchanged: (flags & Flag.assumeUnchanged) !== 0,
+        });
+      }
+    }
+    return tree.entries;
+  };
+  add(byFolder.get("") as Listing);
+  return writer.finish(trees);
+}
+
+/** Marks what was written in the file system's present tick: an edit in that same tick would not show. */
+function markRacy(listing: Listing, now: number): void {
+  const isRecent = (index: number): boolean => changedAt(listing.data, listing.entryAt(index)) >= now;
+  for (let index = 0; index < listing.count; index++) {
+    const flags = listing.flagsOf(index);
+    if (flags & Flag.watched && isRecent(index)) listing.setFlags(index, flags | Flag.racy);
+  }
+  listing.seal((listing.flags & ~Flag.pending) | (isRecent(FOLDER_ITSELF) ? Flag.racy : 0));
+}
+
+export function finishCheckout({ home, id, root, plan, branch }: FinishRequest): void {
+  const repo = openGitDirectory(plan.part.repository);
+  const data = Buffer.from(plan.listings);
+  const listings = splitListings(data);
+  const index = encodeIndex(repo.hash, listings);
+  const name = recordOf(id, plan.part.prefix);
+  // The link comes first, because `git worktree prune` removes a record that has none.
+  writeFileSync(`${root}/.git`, `gitdir: ${recordFolder(repo, name)}\n`);
+  const now = changedAt(statBlock(`${root}/.git`) as StatBlock);
+  const head =
+    branch === undefined
+      ? { commit: plan.part.head ?? plan.part.commit }
+      : { branch: `refs/heads/${branch}` };
+  addRecord(repo, { name, root, head, index, parentGitDir: plan.parent?.gitDir });
+  for (const listing of listings) if (listing.flags & Flag.pending) markRacy(listing, now);
+  writeCache(cacheFile(home, root), data);
+}

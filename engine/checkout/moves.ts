@@ -1,0 +1,35 @@
+// Moving and deleting checkouts, together with their stat caches.
+import { existsSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { unlessAbsent } from "../git/files.ts";
+import { temporaryName } from "../git/temporary.ts";
+import { cacheFile, privateFolder, trashFolder } from "../home.ts";
+import { removeTree } from "../platform/file-system.ts";
+
+/** Moves a checkout and its stat cache. False if it is not there. */
+export function moveCheckout(home: string, from: string, to: string): boolean {
+  const moved = unlessAbsent(() => {
+    renameSync(from, to);
+    return true;
+  });
+  if (moved) unlessAbsent(() => renameSync(cacheFile(home, from), cacheFile(home, to)));
+  return moved ?? false;
+}
+
+/** Takes a folder out of use in one rename. If this process dies, recovery deletes it. */
+export function moveToTrash(home: string, root: string): string | undefined {
+  const place = join(privateFolder(trashFolder(home)), temporaryName());
+  return moveCheckout(home, root, place) ? place : undefined;
+}
+
+export function forgetCache(home: string, root: string): void {
+  for (const suffix of ["", ".anchor", ".new"]) removeTree(cacheFile(home, root) + suffix);
+}
+
+export function deleteCheckout(home: string, root: string): void {
+  const place = existsSync(root) ? moveToTrash(home, root) : undefined;
+  forgetCache(home, root);
+  if (place === undefined) return;
+  forgetCache(home, place);
+  removeTree(place);
+}

@@ -1,0 +1,129 @@
+// Taking a copy's checkout, branch and refs away again. Every step can be repeated after a crash.
+import { Fault } from "../fault.ts";
+import { readOptional } from "../git/files.ts";
+import { foldPacks, removeAbandonedPackFiles } from "../git/pack-writer.ts";
+import { foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
+import { deleteRef, readRef, removeAbandonedRefLocks } from "../git/refs.ts";
+import { openGitDirectory, type Repository } from "../git/repository.ts";
+import { checkoutRoot, parkedRoot } from "../home.ts";
+import type { Checkout, Fork, Part } from "../lineage/child.ts";
+import { removeTree } from "../platform/file-system.ts";
+import { usersOf } from "../platform/process-tree.ts";
+import { ownRepository } from "../snapshot/checkpoint.ts";
+import { type CopyName, recordOf, refOf } from "../snapshot/names.ts";
+import { partRoot } from "../snapshot/nested.ts";
+import { repositoriesFile } from "../snapshot/snapshot.ts";
+import { dropBranch, dropBranchesAt } from "./branch.ts";
+import { deleteCheckout, forgetCache, moveCheckout, moveToTrash } from "./moves.ts";
+import { removeRecord } from "./record.ts";
+import { addSpare, hasRoomForSpare } from "./spares.ts";
+
+export interface Owned {
+  readonly home: string;
+  readonly copy: CopyName;
+  readonly checkout: Checkout;
+  readonly fork: Fork;
+}
+
+/** The user may have deleted the repository, and then there is nothing to clear in it. */
+function survivingRepository(commonDir: string): Repository | undefined {
+  try {
+    return openGitDirectory(commonDir);
+  } catch (error) {
+    if (error instanceof Fault && error.code === "missing") return undefined;
+    throw error;
+  }
+}
+
+/** The processes that keep the checkout from being parked: none if it now is, `undefined` if unknown. */
+export function park({ home, root }: { home: string; root: string }): number[] | undefined {
+  const before = usersOf(root);
+  if (before?.length !== 0 || !moveCheckout(home, root, parkedRoot(root))) return before;
+  // One may have entered just before the rename.
+  const after = usersOf(parkedRoot(root));
+  if (after?.length !== 0) unpark({ home, root });
+  return after;
+}
+
+export function unpark({ home, root }: { home: string; root: string }): void {
+  moveCheckout(home, parkedRoot(root), root);
+}
+
+/** Leaves a retained copy with no branch that `git push --all` would publish. */
+export function detach({ copy, checkout, fork }: Owned): void {
+  const repo = survivingRepository(checkout.repository);
+  const { commit } = (fork.saved ?? fork.start)[0] as Part;
+  if (repo)
+    dropBranch(repo, checkout.branch, commit, ownRepository(checkout.root, copy.id, fork.start[0] as Part));
+}
+
+export interface FreeRequest extends Owned {
+  /** How many spares the repository may have. */
+  readonly spares: number;
+  readonly ignored: readonly RepoPath[];
+}
+
+/** Frees a checkout whose work is saved, parked or not. Returns a folder that is left to delete. */
+export function free(request: FreeRequest): string | undefined {
+  const { home, copy, checkout, fork, spares } = request;
+  for (const { prefix, repository } of fork.start) {
+    const repo = survivingRepository(repository);
+    if (repo) removeRecord(repo, recordOf(copy.id, prefix));
+    if (prefix !== "")
+      for (const root of [checkout.root, parkedRoot(checkout.root)])
+        forgetCache(home, partRoot(root, prefix));
+  }
+  detach(request);
+  const folder = moveToTrash(home, parkedRoot(checkout.root));
+  deleteCheckout(home, checkout.root);
+  if (folder === undefined || !hasRoomForSpare(home, checkout.repository, spares)) return folder;
+  // What `.worktreeinclude` brought stays, so that the next fork copies only the difference.
+  const needed = new Set(fork.included.flatMap((path) => [path, ...foldersAbove(path)]));
+  const nested = fork.start.slice(1).map(({ prefix }) => prefix);
+  for (const path of [".git", ...request.ignored.filter((each) => !needed.has(each)), ...nested])
+    removeTree(onDisk(folder, path));
+  addSpare(home, checkout.repository, spares, folder, copy.id);
+  return undefined;
+}
+
+/** The repositories that a fork touched, each with its folder in the checkout. */
+export function repositoriesOf(home: string, id: string): [prefix: RepoPath, commonDir: string][] {
+  const lines = readOptional(repositoriesFile(home, id))?.toString().split("\n") ?? [];
+  // The last line is empty, or was cut short before its repository was touched.
+  return lines.slice(0, -1).map((line) => JSON.parse(line) as [RepoPath, string]);
+}
+
+/** Removes every trace of a copy from its repositories, its saved work included. */
+export function erase({
+  home,
+  copy,
+  parts,
+}: {
+  home: string;
+  copy: CopyName;
+  parts: readonly Part[] | undefined;
+}): void {
+  const root = checkoutRoot(home, copy);
+  for (const [prefix, commonDir] of parts?.map((part) => [part.prefix, part.repository] as const) ??
+    repositoriesOf(home, copy.id)) {
+    const repo = survivingRepository(commonDir);
+    if (prefix !== "") forgetCache(home, partRoot(root, prefix));
+    if (!repo) continue;
+    removeAbandonedRefLocks(repo);
+    removeAbandonedPackFiles(repo);
+    removeRecord(repo, recordOf(copy.id, prefix));
+    const start = readRef(repo, refOf("start", copy, prefix));
+    if (start && prefix === "") dropBranchesAt(repo, start);
+    for (const kind of ["saved", "start"] as const) deleteRef(repo, refOf(kind, copy, prefix));
+  }
+  for (const folder of [root, parkedRoot(root)]) deleteCheckout(home, folder);
+}
+
+/** Clears what dead processes left in a repository, and folds our small packs together. */
+export function tidy(commonDir: string): void {
+  const repo = survivingRepository(commonDir);
+  if (!repo) return;
+  removeAbandonedRefLocks(repo);
+  removeAbandonedPackFiles(repo);
+  foldPacks(repo);
+}

@@ -1,0 +1,26 @@
+import { mkdirSync } from "node:fs";
+import { openGitDirectory } from "../git/repository.ts";
+import type { Part } from "../lineage/child.ts";
+import { partRoot, repositoryAt } from "../snapshot/nested.ts";
+import { openVault } from "../snapshot/vault.ts";
+import { type PartPlan, planFromCheckpoint } from "./plan.ts";
+
+export interface RestoreRequest {
+  readonly home: string;
+  readonly id: string;
+  readonly root: string;
+  readonly parts: readonly Part[];
+  readonly targetRoot: string;
+}
+
+/** Also makes the empty folder, by which recovery finds a restore that was interrupted. */
+export function planRestore({ home, id, root, parts, targetRoot }: RestoreRequest): PartPlan[] {
+  const plans = parts.map((part) => {
+    const repo = openGitDirectory(part.repository);
+    const parent = repositoryAt(partRoot(targetRoot, part.prefix));
+    const blobs = openVault(home, id, repo.hash).over(repo.objects);
+    return planFromCheckpoint(blobs, part, parent?.commonDir === repo.commonDir ? parent : undefined);
+  });
+  mkdirSync(root, { recursive: true, mode: 0o700 });
+  return plans;
+}

@@ -1,0 +1,68 @@
+import * as Effect from "effect/Effect";
+import { Fault } from "../fault.ts";
+import type { Child } from "../lineage/child.ts";
+import { Store } from "../lineage/store.ts";
+import { Pool } from "../pool/pool.ts";
+
+/** The children of the repository that holds `cwd`, oldest first. Those that share a folder count if it lies there. */
+export const childrenAt = Effect.fnUntraced(function* (cwd: string) {
+  const store = yield* Store;
+  const location = yield* Effect.catchIf(
+    (yield* Pool).run("locate", cwd),
+    (fault) => fault.code === "invalid",
+    () => Effect.succeed(undefined),
+  );
+  const owned = location ? yield* store.run("childrenOfRepository", location.repository) : [];
+  const roots = [
+    location?.target.root ?? cwd,
+    ...owned.flatMap(({ checkout, fork }) => [checkout?.root ?? [], fork?.target.root ?? []].flat()),
+  ];
+  const distinct = [...new Set(roots)];
+  const others = (yield* store.run("children", ["placeless"])).filter(({ parentCwd }) =>
+    distinct.some((root) => `${parentCwd}/`.startsWith(`${root}/`)),
+  );
+  return { location, children: [...owned, ...others].sort((a, b) => a.createdAt - b.createdAt) };
+});
+
+function describe({ id, state, checkout }: Child): string {
+  return `  ${id}  ${state}${checkout ? `  ${checkout.branch}` : ""}`;
+}
+
+/**
+ * The child that a person means by an id, a branch or a name. Names come back into use, so copies that
+ * `fits` come before the rest; among equals the name is ambiguous.
+ */
+export const findByName = Effect.fnUntraced(function* (
+  text: string,
+  cwd: string,
+  fits: (child: Child) => boolean,
+) {
+  const store = yield* Store;
+  const byId = /^[0-9a-f]{12}$/.test(text) ? yield* store.run("findChild", text) : undefined;
+  if (byId) return byId;
+  const location = yield* Effect.orElseSucceed((yield* Pool).run("locate", cwd), () => undefined);
+  const branchName = text.slice(text.lastIndexOf("/") + 1);
+  const names = new Set([text, branchName, branchName.replace(/-\d+$/, "")]);
+  const named: Child[] = [];
+  for (const name of names) named.push(...(yield* store.run("children", ["name", name.slice(0, 200)])));
+  const here = named.filter(
+    ({ checkout }) => !location || !checkout || checkout.repository === location.repository,
+  );
+  const exact = here.filter(({ name, checkout }) => name === text || checkout?.branch === text);
+  const found =
+    exact.length > 0 ? exact : here.filter(({ checkout }) => checkout?.branch.endsWith(`/${text}`));
+  const fitting = found.filter(fits);
+  const [only, ...rest] = fitting.length > 0 ? fitting : found;
+  if (!only)
+    return yield* Effect.fail(
+      new Fault(
+        "missing",
+        `No copy here is named ${JSON.stringify(text)}. "replicate list --all" shows every copy.`,
+      ),
+    );
+  if (rest.length === 0) return only;
+  const candidates = [only, ...rest].map(describe).join("\n");
+  return yield* Effect.fail(
+    new Fault("invalid", `${text} is ambiguous. Give one of these ids:\n${candidates}`),
+  );
+});

@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import type { PartPlan } from "../checkout/plan.ts";
+import { pathText } from "../git/path.ts";
+import { Store } from "../lineage/store.ts";
+import { newBoard } from "../pool/board.ts";
+import { Pool } from "../pool/pool.ts";
+import { LANES, withSweep } from "./lanes.ts";
+
+/** Fewer files than this are not worth waking another thread for. */
+const FILES_PER_LANE = 100;
+
+/** Fills `top`, which may be a spare or absent, and makes each of its repositories a linked worktree. */
+export const writeCheckout = Effect.fnUntraced(function* (
+  id: string,
+  top: string,
+  branch: string,
+  plans: readonly PartPlan[],
+  recycled: boolean,
+) {
+  const [{ home }, pool] = [yield* Store, yield* Pool];
+  for (const plan of plans) {
+    const nested = plan.part.prefix !== "";
+    const root = join(top, pathText(plan.part.prefix));
+    const layOut = { home, root, listings: plan.listings };
+    const pending = yield* recycled && !nested
+      ? withSweep(root, (board) => pool.run("layOut", { ...layOut, board }), true)
+      : pool.run("layOut", layOut);
+    const lanes = Math.max(1, Math.min(LANES, Math.floor(pending / FILES_PER_LANE)));
+    // A listing takes more than 64 bytes, so the board has a place for each.
+    const fill = pool.run("fill", { home, id, root, plan, board: newBoard(plan.listings.byteLength >> 6) });
+    yield* Effect.all(
+      Array.from({ length: lanes }, () => fill),
+      { concurrency: "unbounded" },
+    );
+    yield* pool.run("finishCheckout", { home, id, root, plan, branch: nested ? undefined : branch });
+  }
+});

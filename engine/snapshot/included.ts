@@ -1,0 +1,136 @@
+// The ignored files that `.worktreeinclude` asks to have in each copy. They never enter a snapshot.
+import { randomBytes } from "node:crypto";
+import { unlessAbsent } from "../git/files.ts";
+import { patternRules } from "../git/ignore.ts";
+import type { Oid } from "../git/object.ts";
+import { childPath, foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
+import type { Repository } from "../git/repository.ts";
+import { checkDepth, isRegular } from "../git/tree.ts";
+import { cacheFile } from "../home.ts";
+import { readNames } from "../platform/file-system.ts";
+import { encodeListing, type Entry, Flag, type Listing } from "./listing.ts";
+import { extendCache, loadCache } from "./listing-cache.ts";
+import { readRuleFile } from "./rules.ts";
+import { entriesWith, type Scan } from "./scan.ts";
+import { diskMode, isFolder, isRacy, isSymlink, statBlock, type StatBlock } from "./stat.ts";
+import { isFresh } from "./sweep.ts";
+
+export interface Included {
+  /** The outermost paths that matched. */
+  readonly paths: RepoPath[];
+  /** For each ignored entry of the scan that is or holds a match, its entry as the copy gets it. */
+  readonly entries: Map<RepoPath, Entry>;
+  readonly listings: Listing[];
+}
+
+/** Whether any pattern could match beneath `folder`. One with a slash inside is tied to the root. */
+function reachTest(patterns: Buffer, ignoreCase: boolean): (folder: RepoPath) => boolean {
+  const fold = (text: string): string => (ignoreCase ? text.toLowerCase() : text);
+  const prefixes = patterns
+    .toString("latin1")
+    .replace(/^\xef\xbb\xbf/, "")
+    .split("\n")
+    .map((line) => line.trimEnd())
+    .filter((line) => /^[^#!]/.test(line))
+    .map((line) => (line.slice(0, -1).includes("/") ? fold(line.replace(/^\/|[*?[\\].*$/g, "")) : ""));
+  return (folder) =>
+    prefixes.some((prefix) => fold(`${folder}/`).startsWith(prefix) || prefix.startsWith(fold(`${folder}/`)));
+}
+
+/** `inherited` is what a parent that is itself a copy was given; it passes that on. */
+export function findIncluded(
+  home: string,
+  repo: Repository,
+  scan: Scan,
+  inherited: readonly RepoPath[],
+): Included {
+  const included: Included = { paths: [], entries: new Map(), listings: [] };
+  const patterns = readRuleFile(repo.root, ".worktreeinclude") ?? Buffer.alloc(0);
+  if (patterns.length + inherited.length === 0) return included;
+
+  const ignoreCase = repo.config.flag("core.ignoreCase", false);
+  const rules = patternRules(patterns, ignoreCase);
+  const reaches = reachTest(patterns, ignoreCase);
+  const given = new Set(inherited);
+  const aboveGiven = new Set(inherited.flatMap(foldersAbove));
+  const cache = loadCache(cacheFile(home, repo.root));
+  const made: Listing[] = [];
+  const now = Date.now();
+
+  /** Stands in for a hash of the file: no other bytes have had this inode, size and ctime. */
+  const identity = (stat: StatBlock): Oid =>
+    (isRacy(stat, now)
+      ? randomBytes(16)
+      : Buffer.concat([stat.subarray(0, 8), stat.subarray(20, 24), stat.subarray(36)])
+    ).toString("hex");
+
+  function take(
+    path: RepoPath,
+    name: RepoPath,
+    stat: StatBlock,
+    inside: boolean,
+    depth: number,
+  ): Entry | undefined {
+    const folder = isFolder(stat);
+    if (home === onDisk(repo.root, path) || !(folder || isSymlink(stat) || isRegular(diskMode(stat))))
+      return undefined;
+    const matches = inside || given.has(path) || rules.ignores(path, folder);
+    if (matches && !inside) included.paths.push(path);
+    const entry = { name, stat, mode: 0, id: "", raw: "", flags: Flag.included as number };
+    if (folder)
+      return (matches || aboveGiven.has(path) || reaches(path)) && list(path, matches, depth + 1)
+        ? entry
+        : undefined;
+    const flags = entry.flags | Flag.watched | (isRacy(stat, now) ? Flag.racy : 0);
+    return matches ? { ...entry, raw: identity(stat), flags } : undefined;
+  }
+
+  /** Lists what is included in a folder: all of it if `whole`. False if that is nothing. */
+  function list(folder: RepoPath, whole: boolean, depth: number): boolean {
+    checkDepth(folder, depth);
+    const old = cache.folders.get(folder);
+    if (whole && old?.context === "whole" && isFresh(repo.root, old)) {
+      included.listings.push(old);
+      for (let index = 0; index < old.count; index++) {
+        if (isFolder(old.data, old.entryAt(index)))
+          list(childPath(folder, old.names[index] as RepoPath), true, depth + 1);
+      }
+      return true;
+    }
+    const stat = statBlock(onDisk(repo.root, folder));
+    const names = stat && unlessAbsent(() => readNames(onDisk(repo.root, folder)));
+    // An ignored checkout, such as another tool's worktree, is not searched.
+    if (!names || (!whole && names.includes(".git"))) return false;
+    const entries = names.flatMap((name) => {
+      const found = statBlock(onDisk(repo.root, childPath(folder, name)));
+      return (found && take(childPath(folder, name), name, found, whole, depth)) ?? [];
+    });
+    if (!whole && entries.length === 0) return false;
+    const flags = Flag.included | (isRacy(stat, now) ? Flag.racy : 0);
+    const head = {
+      folder,
+      context: whole ? "whole" : "",
+      ignoreRules: "",
+      conversionRules: "",
+      tree: "",
+      stat,
+      flags,
+    };
+    const listing = encodeListing(repo.hash, head, entries);
+    included.listings.push(listing);
+    if (whole) made.push(listing);
+    return true;
+  }
+
+  for (const { path, entry } of entriesWith(scan.listings, Flag.leftOut)) {
+    // The scan does not watch ignored files, so its stat may be old.
+    const stat =
+      entry.flags & Flag.ignored || given.has(path) ? statBlock(onDisk(repo.root, path)) : undefined;
+    const above = foldersAbove(path).some((folder) => rules.ignores(folder, true));
+    const taken = stat && take(path, entry.name, stat, above, 0);
+    if (taken && above) included.paths.push(path);
+    if (taken) included.entries.set(path, { ...taken, flags: taken.flags | entry.flags });
+  }
+  extendCache(cache, made, [...included.listings, ...scan.listings]);
+  return included;
+}

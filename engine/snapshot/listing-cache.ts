@@ -1,0 +1,113 @@
+// The stat cache of one checkout: a file of listings in which a later one replaces an earlier one.
+// Each listing is checked against the disk before use, so losing any part of the file costs only time.
+import { randomInt } from "node:crypto";
+import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, writevSync } from "node:fs";
+import { dirname } from "node:path";
+import { crc32 } from "node:zlib";
+import { LRUCache } from "lru-cache";
+import { hasCode } from "../fault.ts";
+import type { RepoPath } from "../git/path.ts";
+import { privateFolder } from "../home.ts";
+import { type Listing, splitListings } from "./listing.ts";
+
+/** The file is a random generation number and then batches: length, checksum, listings. */
+const GENERATION_BYTES = 4;
+const BATCH_HEAD_BYTES = 8;
+/** Seeds each checksum, so that a file with another layout reads as damaged and is rebuilt. */
+const LAYOUT = 1;
+const SLACK_BYTES = 256 * 1024;
+
+export interface ListingCache {
+  readonly file: string;
+  /** Differs each time the file is written afresh, or is 0 when there is none. */
+  readonly generation: number;
+  readonly folders: Map<RepoPath, Listing>;
+  /** How much of the file has been read, in bytes and in listings. */
+  end: number;
+  count: number;
+  damaged: boolean;
+}
+
+const loaded = new LRUCache<string, ListingCache>({
+  maxSize: 20 * 1024 * 1024,
+  sizeCalculation: ({ end }) => end + 1,
+});
+
+function emptyCache(file: string, generation: number): ListingCache {
+  return { file, generation, folders: new Map(), end: GENERATION_BYTES, count: 0, damaged: false };
+}
+
+function readAt(fd: number, from: number, to: number): Buffer {
+  const data = Buffer.allocUnsafeSlow(Math.max(to - from, 0));
+  return data.subarray(0, readSync(fd, data, 0, data.length, from));
+}
+
+/** The cache as it now stands. A thread that has seen it before reads only what was added. */
+export function loadCache(file: string): ListingCache {
+  let fd: number;
+  try {
+    fd = openSync(file, "r");
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return emptyCache(file, 0);
+    throw error;
+  }
+  try {
+    const head = readAt(fd, 0, GENERATION_BYTES);
+    const generation = head.length === GENERATION_BYTES ? head.readUInt32BE() : 0;
+    const known = loaded.get(file);
+    const cache = known?.generation === generation ? { ...known } : emptyCache(file, generation);
+    let tail = readAt(fd, cache.end, fstatSync(fd).size);
+    while (tail.length >= BATCH_HEAD_BYTES) {
+      const batch = tail.subarray(BATCH_HEAD_BYTES, BATCH_HEAD_BYTES + tail.readUInt32BE(0));
+      if (crc32(batch, LAYOUT) !== tail.readUInt32BE(4)) break;
+      for (const listing of splitListings(batch)) {
+        listing.ordinal = cache.count++;
+        cache.folders.set(listing.folder, listing);
+      }
+      cache.end += BATCH_HEAD_BYTES + batch.length;
+      tail = tail.subarray(BATCH_HEAD_BYTES + batch.length);
+    }
+    cache.damaged = tail.length > 0;
+    loaded.set(file, cache);
+    return cache;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function batchHead(batch: Buffer): Buffer {
+  const head = Buffer.allocUnsafe(BATCH_HEAD_BYTES);
+  head.writeUInt32BE(batch.length, 0);
+  head.writeUInt32BE(crc32(batch, LAYOUT), 4);
+  return head;
+}
+
+/** Replaces the cache with listings that lie end to end in `batch`. */
+export function writeCache(file: string, batch: Buffer): void {
+  const generation = Buffer.allocUnsafe(GENERATION_BYTES);
+  generation.writeUInt32BE(randomInt(1, 2 ** 31));
+  privateFolder(dirname(file));
+  const fd = openSync(`${file}.new`, "w", 0o600);
+  try {
+    writevSync(fd, [generation, batchHead(batch), batch]);
+  } finally {
+    closeSync(fd);
+  }
+  renameSync(`${file}.new`, file);
+}
+
+/** Adds `changed`, or writes the file afresh once most of it is out of date. The caller holds the checkout's lock. */
+export function extendCache(
+  cache: ListingCache,
+  changed: readonly Listing[],
+  live: readonly Listing[],
+): void {
+  if (changed.length === 0) return;
+  const liveBytes = live.reduce((sum, { data }) => sum + data.length, 0);
+  if (cache.generation === 0 || cache.damaged || cache.end > 1.5 * liveBytes + SLACK_BYTES) {
+    writeCache(cache.file, Buffer.concat(live.map(({ data }) => data)));
+  } else {
+    const batch = Buffer.concat(changed.map(({ data }) => data));
+    appendFileSync(cache.file, Buffer.concat([batchHead(batch), batch]), { mode: 0o600 });
+  }
+}
