@@ -9,6 +9,8 @@ rmSync(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
   entryPoints: {
+    extension: "shells/pi-extension/extension.ts",
+    child: "engine/agent/child/entry.ts",
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     "pool-worker": "engine/pool/worker.ts",
     "store-worker": "engine/lineage/store-worker.ts",

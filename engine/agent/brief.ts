@@ -1,0 +1,67 @@
+// What a child is told, and how the extensions in its process learn that they are in one.
+import type { Ending } from "../lineage/agent-run.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Boundary } from "./conversation.ts";
+
+/** Holds the child's id. Every process that the child starts inherits it, and can be found by it. */
+export const CHILD_VARIABLE = "REPLICATE_CHILD";
+/** The state folder, for the child alone. */
+export const HOME_VARIABLE = "REPLICATE_CHILD_HOME";
+/** The parent's `--api-key`, for the child alone. */
+export const KEY_VARIABLE = "REPLICATE_CHILD_KEY";
+
+/** The child's only command-line prompt. The assignment itself stays out of the process list. */
+export const CHILD_COMMAND = "replicate-child";
+
+/** Paths in any of `ancestors` stand for the same paths in `root`. */
+export interface Confinement {
+  readonly root: string;
+  readonly ancestors: readonly string[];
+  /** The state folder, which may lie inside an ancestor and is no part of it. */
+  readonly exempt: string;
+}
+
+/** It is written to a file, so it holds no credential and no environment value. */
+export interface Brief {
+  readonly id: string;
+  readonly parent: string | undefined;
+  readonly root: string;
+  readonly depth: number;
+  readonly boundary: Boundary;
+  /** The first user message. */
+  readonly assignment: string;
+  readonly tools: readonly string[];
+  /** For a child whose requests repeat its parent's prefix. */
+  readonly pin: { readonly forcedPrompt: string | undefined; readonly cacheKey: string } | undefined;
+  /** `git` refuses `git push` and `git stash`. */
+  readonly guards: { readonly confinement: Confinement | undefined; readonly git: boolean };
+  readonly autoExit: boolean;
+  /** The root's, so that no child can loosen its own limits. */
+  readonly settings: Settings;
+}
+
+/** The ending as the child writes it. The answer may be long, and stays out of the store. */
+export interface FullEnding extends Ending {
+  readonly answer?: string | undefined;
+  readonly answerEntry?: string | undefined;
+}
+
+/** What other bundles in a child's process may see of it. */
+export interface ThisChild {
+  readonly brief: Brief;
+  readonly apiKey: { readonly provider: string; readonly key: string } | undefined;
+  /** Whether it ends with its next final answer. Otherwise it waits for more messages. */
+  autoExit: boolean;
+}
+
+const SLOT = Symbol.for("pi-replicate:child:v1");
+const slots = globalThis as { [SLOT]?: ThisChild };
+
+/** Defined only in the launched process: a Pi that merely inherits its environment is no child. */
+export function thisChild(): ThisChild | undefined {
+  return slots[SLOT];
+}
+
+export function becomeChild(child: ThisChild): void {
+  slots[SLOT] = child;
+}

@@ -1,0 +1,90 @@
+// An inherited conversation names the parent's folder, so the copy will use its paths. These guards
+// prevent accidents; they are no sandbox.
+import { homedir } from "node:os";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Brief, Confinement } from "../brief.ts";
+import { resolveAsPi } from "../invocation.ts";
+import { isWithin, realPath } from "../real-path.ts";
+
+const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
+
+const WORD = String.raw`(?:"[^"]*"|'[^']*'|[^\s"';&|])+`;
+const COMMAND_START = String.raw`(?:^|[\n;&|({\`]|\b(?:ba|z)?sh\s+-\w*c\s+["']|\beval\s+["']?)\s*`;
+const WRAPPER = String.raw`(?:if|then|else|do|while|until|!|time|command|exec|env|sudo|nohup|xargs|timeout\s+\S+|\w+=(?:${WORD})?)\s+`;
+const GIT_OPTION = String.raw`(?:-[cC]|--git-dir|--work-tree)\s+${WORD}\s+|-(?![cC]\s)\S+\s+`;
+const SHARED_GIT = new RegExp(
+  String.raw`${COMMAND_START}(?:${WRAPPER})*(?:[\w/.-]*/)?git\s+(?:${GIT_OPTION})*(push|stash(?!\s+(?:list|show)\b))(?![\w-])`,
+);
+
+const GIT_REFUSALS: Record<string, string> = {
+  push: "A copy may not run git push: its branch holds the original agent's uncommitted files. If something should be pushed, say so in your summary.",
+  stash:
+    "A copy may not run git stash: every checkout of this repository shares one stash. Use git diff, or copy the files aside.",
+};
+
+/** The path in the child's own checkout that stands for `path`, if `path` lies in an ancestor's. */
+export function ownPath({ root, ancestors, exempt }: Confinement, path: string): string | undefined {
+  // Checkouts may lie inside one another, so the innermost folder decides.
+  const [folder] = [root, exempt, ...ancestors]
+    .filter((f) => isWithin(f, path))
+    .sort((a, b) => b.length - a.length);
+  return folder === undefined || folder === root || folder === exempt
+    ? undefined
+    : root + path.slice(folder.length);
+}
+
+/** The first ancestor's checkout that a shell command names. */
+function namedAncestor(confinement: Confinement, command: string): string | undefined {
+  const text = command
+    .replace(/["']|\\(?=[ ()&'])/g, "")
+    .replace(/(?<![\w/])~(?=\/)|\$HOME\b|\$\{HOME\}/g, homedir);
+  return confinement.ancestors.find((ancestor) => {
+    for (let at = text.indexOf(ancestor); at !== -1; at = text.indexOf(ancestor, at + 1)) {
+      const rest = /^[^\s;&|<>(),:`]*/.exec(text.slice(at + ancestor.length))?.[0];
+      if (!/[\w.]/.test(text[at - 1] ?? "") && ownPath(confinement, ancestor + rest)) return true;
+    }
+    return false;
+  });
+}
+
+/**
+ * Only a leading `cd` is redirected. A path elsewhere may be text on its way into a file, where the copy's
+ * own path would be wrong after the join, so such a command is refused instead.
+ */
+export function guardCommand(
+  guards: Brief["guards"],
+  command: string,
+): { command: string; refusal?: string } {
+  const shared = guards.git && SHARED_GIT.exec(command)?.[1];
+  if (shared) return { command, refusal: GIT_REFUSALS[shared] };
+  const { confinement } = guards;
+  if (!confinement) return { command };
+  const redirected = command.replace(
+    /^(\s*cd\s+)(?:"(\/[^"$`\\]*)"|'(\/[^']*)'|([~/][^\s;&|"'$`\\*?]*))(?=[\s;&|]|$)/,
+    (whole, cd, double, single, bare) => {
+      const own = ownPath(confinement, resolveAsPi(double ?? single ?? bare, "/"));
+      return own ? `${cd}'${own.replaceAll("'", "'\\''")}'` : whole;
+    },
+  );
+  const ancestor = namedAncestor(confinement, redirected);
+  if (!ancestor) return { command: redirected };
+  const refusal = `Nothing was run: ${ancestor} is another agent's folder. Yours is ${confinement.root}. Use that path or a relative one.`;
+  return { command, refusal };
+}
+
+export function guardTools(pi: ExtensionAPI, guards: Brief["guards"]): void {
+  pi.on("tool_call", (event, ctx) => {
+    const input = event.input as { path?: unknown; command?: unknown };
+    if (guards.confinement && FILE_TOOLS.has(event.toolName) && typeof input.path === "string") {
+      const path = resolveAsPi(input.path, ctx.cwd);
+      // Once as written and once through symlinks, which may lead from either checkout into the other.
+      const direct = ownPath(guards.confinement, path);
+      input.path = ownPath(guards.confinement, realPath(direct ?? path)) ?? direct ?? input.path;
+    }
+    // Other extensions' terminals take a `command` too.
+    if (typeof input.command !== "string") return undefined;
+    const { command, refusal } = guardCommand(guards, input.command);
+    input.command = command;
+    return refusal ? { block: true, reason: refusal } : undefined;
+  });
+}

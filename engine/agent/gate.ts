@@ -1,0 +1,84 @@
+import type { ChildProcess } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { Tasks } from "./tasks.ts";
+
+/** Pi starts a user's command at once, unless another extension runs it elsewhere. */
+const SPAWN_WAIT_MS = 2000;
+
+/** Pi reports the start of a `!` command but not its end, so this follows the process that it starts. */
+function userCommandEnded(): Promise<void> {
+  return new Promise((resolve) => {
+    const stopLooking = (): void => {
+      clearTimeout(timer);
+      unsubscribe("child_process", started);
+    };
+    const started = (message: unknown): void => {
+      const child = (message as { process: ChildProcess }).process;
+      child.once("spawn", () => {
+        if (!/sh(\.exe)?$/.test(child.spawnfile)) return;
+        stopLooking();
+        child.once("exit", () => resolve());
+      });
+    };
+    const timer = setTimeout(() => resolve(stopLooking()), SPAWN_WAIT_MS).unref();
+    subscribe("child_process", started);
+  });
+}
+
+/** Keeps joins and the session's tools apart: a join waits for the batch of tools to end, and tools wait for it. */
+export class Gate {
+  #inBatch: boolean;
+  #userCommands = 0;
+  #closed = false;
+  #waiting: (() => void)[] = [];
+  readonly #inside = new Tasks();
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
+    // A gate made during a run may have missed the start of a tool.
+    this.#inBatch = ctx.signal !== undefined;
+    const endBatch = (): void => {
+      this.#inBatch = false;
+      this.#admit();
+    };
+    pi.on("turn_end", endBatch);
+    pi.on("agent_settled", endBatch);
+    pi.on("tool_execution_start", async () => {
+      this.#inBatch = true;
+      await this.#inside.drained();
+    });
+    pi.on("user_bash", async () => {
+      this.#userCommands++;
+      await this.#inside.drained();
+      void userCommandEnded().then(() => {
+        this.#userCommands--;
+        this.#admit();
+      });
+    });
+  }
+
+  /** A user's command may run for hours, so nobody should wait for a join behind one. */
+  get heldByUser(): boolean {
+    return this.#userCommands > 0;
+  }
+
+  /** Runs `work` while no tool does. If the session ends first, it never runs and the result is `undefined`. */
+  between<Value>(work: () => Promise<Value>): Promise<Value | undefined> {
+    return new Promise((resolve) => {
+      this.#waiting.push(() => {
+        resolve(this.#closed ? undefined : this.#inside.add(work()));
+      });
+      this.#admit();
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#admit();
+  }
+
+  #admit(): void {
+    if (!this.#closed && (this.#inBatch || this.heldByUser)) return;
+    for (const enter of this.#waiting.splice(0)) enter();
+  }
+}

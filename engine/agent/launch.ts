@@ -1,0 +1,208 @@
+// The one path by which any child starts. Children differ only by their `ChildPlan`.
+import { basename, dirname } from "node:path";
+import * as Effect from "effect/Effect";
+import { builtFile } from "../built-file.ts";
+import type { Operation } from "../engine.ts";
+import { Fault } from "../fault.ts";
+import { childFolder, privateFolder } from "../home.ts";
+import { chooseHost } from "../hosts/choose.ts";
+import type { Host } from "../hosts/host.ts";
+import type { Placement } from "../hosts/placement.ts";
+import type { Lease } from "../lineage/agent-run.ts";
+import type { AgentChild } from "../lineage/agent-transactions.ts";
+import { type Child, titleOf } from "../lineage/child.ts";
+import { newChild } from "../lineage/new-child.ts";
+import { Store } from "../lineage/store.ts";
+import { snapshotParent } from "../replica/fork.ts";
+import {
+  type Brief,
+  CHILD_COMMAND,
+  CHILD_VARIABLE,
+  type Confinement,
+  HOME_VARIABLE,
+  KEY_VARIABLE,
+} from "./brief.ts";
+import { attempt } from "./conclude.ts";
+import { writeSession } from "./conversation.ts";
+import { childFile, writeOnce } from "./files.ts";
+import type { Flag } from "./invocation.ts";
+import { openLedger, overBudget } from "./ledger.ts";
+import type { ChildPlan, Parent } from "./plan.ts";
+import { extensionsFolder, extensionsLeftBehind, packagesLeftBehind } from "./project.ts";
+import { isWithin, realPath } from "./real-path.ts";
+import { NOTHING } from "./usage.ts";
+
+export interface Launching {
+  readonly child: AgentChild;
+  /** Makes the folder and starts Pi. If that fails, the child ends as a failed start. */
+  readonly start: Operation<AgentChild>;
+}
+
+function confinementOf(child: Child, parent: Parent, home: string): Confinement | undefined {
+  const above = parent.self?.brief.guards.confinement;
+  if (!child.checkout || !child.fork) return child.mode === "shared" ? above : undefined;
+  const { root } = child.fork.target;
+  // The prompt names the parent's folder as Pi was given it, which may be through a symlink.
+  const asNamed = parent.cwd.slice(0, parent.cwd.length - (realPath(parent.cwd).length - root.length));
+  const named = realPath(asNamed) === root ? [asNamed] : [];
+  return {
+    root: child.checkout.root,
+    ancestors: [...new Set([root, ...named, ...(above?.ancestors ?? [])])],
+    exempt: home,
+  };
+}
+
+function commandFor(
+  child: AgentChild,
+  plan: ChildPlan,
+  parent: Parent,
+  host: Host,
+  session: string,
+): string[] {
+  const { program, flags } = parent.invocation;
+  const discovers = parent.approved && !flags.some(([name]) => name === "--no-extensions");
+  const own = flags.flatMap(([name, path]) => (name === "--extension" && path ? path : []));
+  // Two copies of one extension would register the same tool, and Pi would exit.
+  const extensions = [
+    builtFile("child.js"),
+    ...own
+      .slice(parent.self ? 1 : 0)
+      .filter((path) => !discovers || !isWithin(extensionsFolder(parent.cwd), path)),
+    ...(discovers ? extensionsLeftBehind(parent.cwd, child.cwd) : []),
+    ...(child.fork ? packagesLeftBehind(parent.packagedExtensions, child.fork.target.root, child.cwd) : []),
+    ...(plan.extensions ?? []),
+  ];
+  const told: Flag[] = [
+    ["--session", session],
+    ["--provider", child.agent.provider],
+    ["--model", child.agent.model],
+    ["--thinking", plan.thinking ?? parent.thinking],
+  ];
+  return [
+    ...program,
+    ...extensions.flatMap((path) => ["--extension", path]),
+    ...[...flags.filter(([name]) => name !== "--extension"), ...told].flatMap(
+      (flag) => flag as readonly string[],
+    ),
+    ...(plan.flags ?? []),
+    parent.approved ? "--approve" : "--no-approve",
+    ...(host.hasPane ? [] : ["--print"]),
+    `/${CHILD_COMMAND}`,
+  ];
+}
+
+const startPi = Effect.fnUntraced(function* (
+  made: Child,
+  checkout: Operation<Child>,
+  plan: ChildPlan,
+  parent: Parent,
+  host: Host,
+) {
+  const store = yield* Store;
+  const folder = yield* attempt(() => privateFolder(childFolder(store.home, made.id)));
+  const session = childFile(folder, "session");
+  const about = { cwd: made.cwd, title: titleOf(made), parentSession: parent.sessionFile };
+  const [boundary] = yield* Effect.all(
+    [
+      attempt(() => writeSession(session, plan.conversation?.entries ?? [], about)),
+      Effect.uninterruptible(checkout),
+    ],
+    { concurrency: 2 },
+  );
+  const child = yield* store.run("agentChild", made.id);
+  const { id, agent, cwd } = child;
+  if (agent.stop) return undefined;
+  const cacheKey = parent.self?.brief.pin?.cacheKey ?? parent.session;
+  const brief: Brief = {
+    id,
+    parent: agent.parent,
+    root: agent.root,
+    depth: agent.depth,
+    boundary,
+    assignment: plan.assignment(child),
+    tools: plan.tools ?? parent.tools,
+    pin: plan.replica ? { forcedPrompt: plan.conversation?.forcedPrompt, cacheKey } : undefined,
+    guards: { confinement: confinementOf(child, parent, store.home), git: plan.replica },
+    autoExit: plan.autoExit,
+    // Nobody watches a nested join. The user reviews its changes with those of the copy that it joins.
+    settings: { ...parent.settings, join: child.mode === "worktree" ? "auto" : parent.settings.join },
+  };
+  yield* attempt(() => writeOnce(childFile(folder, "brief"), brief));
+  return yield* host.open({
+    title: titleOf(child),
+    command: yield* attempt(() => commandFor(child, plan, parent, host, session)),
+    cwd,
+    env: {
+      ...parent.env,
+      ...plan.env,
+      PWD: cwd,
+      [CHILD_VARIABLE]: id,
+      [HOME_VARIABLE]: store.home,
+      [KEY_VARIABLE]: parent.apiKey && JSON.stringify(parent.apiKey),
+    },
+    logFile: childFile(folder, "log"),
+    checkout: child.checkout && { path: child.checkout.root, primary: dirname(child.checkout.repository) },
+  });
+});
+
+/**
+ * Records a child and, for a worktree, snapshots the parent's files. A failure up to here leaves
+ * nothing behind; after it, the child yields exactly one result.
+ */
+export function admitChild(
+  plan: ChildPlan,
+  parent: Parent,
+  inbox: { owner: string; consumer: string; lease: Lease },
+): Operation<Launching> {
+  return Effect.gen(function* () {
+    const store = yield* Store;
+    const { settings, self } = parent;
+    const root = self?.brief.root ?? parent.session;
+    if (settings.maxCost !== null) {
+      const refusal = yield* attempt(() => overBudget(openLedger(store.home, root), settings.maxCost));
+      if (refusal) return yield* Effect.fail(new Fault("limit", `${refusal} Do this work yourself.`));
+    }
+    const host = yield* chooseHost(settings.host, parent.env, parent.interactive);
+    const record = newChild({
+      name: plan.name,
+      origin: parent.name || (yield* host.paneName) || basename(parent.cwd),
+      mode: plan.workspace,
+      parentCwd: parent.cwd,
+      agent: {
+        ...inbox,
+        ...(plan.model ?? parent.model),
+        task: plan.task,
+        root,
+        parent: self?.brief.id,
+        depth: (self?.brief.depth ?? 0) + 1,
+        toolCallId: plan.toolCallId,
+        review: settings.join === "review",
+        launching: true,
+        closed: false,
+        delivered: false,
+      },
+    }) as AgentChild;
+    const admitted = yield* store.run("admit", {
+      child: record,
+      maxCopies: settings.maxCopies,
+      maxDepth: settings.maxDepth,
+    });
+    const { id } = admitted;
+    const { child, checkout } =
+      plan.workspace === "worktree"
+        ? yield* snapshotParent(admitted, settings)
+        : { child: admitted, checkout: store.run("update", { id, state: "ready" }) };
+    const failed = ({ message }: Fault): Operation<AgentChild> =>
+      store.run("endRun", {
+        id,
+        ending: { outcome: "failed-start", error: `It could not start: ${message}`, spend: NOTHING },
+      });
+    const launched = (placement: Placement | undefined): Operation<AgentChild> =>
+      store.run("launched", { id, placement });
+    const start = Effect.matchEffect(startPi(child, checkout, plan, parent, host), {
+      onSuccess: launched,
+      onFailure: failed,
+    });
+    return { child: child as AgentChild, start };
+  });
+}

@@ -1,0 +1,70 @@
+// What a child needs to know of the project's own Pi resources.
+import { existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isWithin, realPath } from "./real-path.ts";
+
+/** What makes Pi ask whether it may trust a project. One missing from this list only narrows a child's trust. */
+const RESOURCES = [
+  "settings.json",
+  "mcp.json",
+  "extensions",
+  "skills",
+  "prompts",
+  "themes",
+  "SYSTEM.md",
+  "APPEND_SYSTEM.md",
+];
+
+function hasSharedSkills(folder: string): boolean {
+  if (folder !== homedir() && existsSync(join(folder, ".agents/skills"))) return true;
+  return dirname(folder) !== folder && hasSharedSkills(dirname(folder));
+}
+
+/**
+ * Whether the user approved this project. Pi also calls a project trusted when it had nothing to approve,
+ * so ask as the session starts, before the model can have added anything.
+ */
+export function isApproved(ctx: ExtensionContext): boolean {
+  if (!ctx.isProjectTrusted()) return false;
+  return RESOURCES.some((name) => existsSync(join(ctx.cwd, ".pi", name))) || hasSharedSkills(ctx.cwd);
+}
+
+export function extensionsFolder(cwd: string): string {
+  return join(cwd, ".pi/extensions");
+}
+
+/** The parent's project extensions that Git ignores, and that the child's checkout therefore lacks. */
+export function extensionsLeftBehind(parentCwd: string, cwd: string): string[] {
+  const folder = extensionsFolder(parentCwd);
+  const isExtension = (name: string): boolean =>
+    /\.[jt]s$/.test(name) ||
+    ["index.ts", "index.js", "package.json"].some((file) => existsSync(join(folder, name, file)));
+  return (existsSync(folder) ? readdirSync(folder) : [])
+    .filter(
+      (name) => !name.startsWith(".") && isExtension(name) && !existsSync(join(extensionsFolder(cwd), name)),
+    )
+    .map((name) => join(folder, name));
+}
+
+/** The extensions that the project's settings loaded, as far as their tools and commands show. */
+export function packagedExtensions(pi: ExtensionAPI): string[] {
+  const sources = [
+    ...pi.getAllTools(),
+    ...pi.getCommands().filter(({ source }) => source === "extension"),
+  ].map(({ sourceInfo }) => sourceInfo);
+  return [
+    ...new Set(
+      sources
+        .filter(({ scope, origin }) => scope === "project" && origin === "package")
+        .map(({ path }) => path),
+    ),
+  ];
+}
+
+/** Those that a child would not find: Git ignores the settings, or they name a package by a path that leaves the checkout. */
+export function packagesLeftBehind(extensions: readonly string[], parentRoot: string, cwd: string): string[] {
+  const hasSettings = existsSync(join(cwd, ".pi/settings.json"));
+  return extensions.filter((path) => !hasSettings || !isWithin(parentRoot, realPath(path)));
+}

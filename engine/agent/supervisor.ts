@@ -1,0 +1,270 @@
+// One shell's children in one open session: launches them, follows them, joins them and delivers each
+// result once. Every step is recorded, so a later supervisor carries on wherever this one stops.
+import { setMaxListeners } from "node:events";
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import { type Engine, openEngine, type Operation } from "../engine.ts";
+import { toFault } from "../fault.ts";
+import { homeFolder, openHome } from "../home.ts";
+import type { Lease } from "../lineage/agent-run.ts";
+import type { AgentChild } from "../lineage/agent-transactions.ts";
+import { Store } from "../lineage/store.ts";
+import { recover } from "../replica/recover.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
+import { conclude, processOf } from "./conclude.ts";
+import { follow } from "./follow.ts";
+import { Gate } from "./gate.ts";
+import { joinFinished } from "./join-finished.ts";
+import { admitChild } from "./launch.ts";
+import { LeaseHolder } from "./lease.ts";
+import { markAsOwner } from "./ownership.ts";
+import { type ChildPlan, type Parent, settingsOf } from "./plan.ts";
+import { readReport, type Report } from "./report.ts";
+import { isLetter, type Letter, SessionInbox } from "./session-inbox.ts";
+import { noteJoins } from "./stale-writes.ts";
+import { postRows } from "./status.ts";
+import { closeChild } from "./stop.ts";
+import { Tasks } from "./tasks.ts";
+import { rowsOf, startTracking, type Tracked } from "./tracked.ts";
+import { readEntries } from "./transcript.ts";
+import { CHILD_USAGE, isChildUsage, tokensOf, toUsage } from "./usage.ts";
+
+/** After a failure of the store itself, such as a full disk, a step is tried again this much later. */
+const RETRY_MS = 10_000;
+
+export interface Consumer {
+  /** Stored with each child. A session has at most one supervisor of a name. */
+  readonly name: string;
+  /** Whose children these are, for a consumer that outlives sessions. By default, the session's id. */
+  readonly owner?: string;
+  /**
+   * Takes a result, and returns the message to put in the session, if any. If it throws or the process
+   * dies first, it is called again with the same result; the session still gets one message.
+   */
+  receive(report: Report): Letter | undefined | Promise<Letter | undefined>;
+}
+
+export class Supervisor {
+  readonly home = openHome(homeFolder());
+  readonly #pi: ExtensionAPI;
+  readonly #ctx: ExtensionContext;
+  readonly #consumer: Consumer;
+  readonly #engine: Engine = openEngine(this.home);
+  readonly #holder = new LeaseHolder(this.home);
+  readonly #address: { owner: string; consumer: string; lease: Lease };
+  readonly #gate: Gate;
+  readonly #inbox: SessionInbox;
+  /** The children whose results are still to be delivered. */
+  readonly #tracked = new Map<string, Tracked>();
+  /** Work on children that have ended. Results wait for all of it, so that they share a turn. */
+  readonly #settling = new Tasks();
+  /** Everything that closing must wait for. */
+  readonly #tasks = new Tasks();
+  readonly #closing = new AbortController();
+  readonly #closed = Promise.withResolvers<undefined>();
+  #storeChanged = true;
+  #stopWatching = (): void => {};
+  /** Settles once the children of earlier processes have been taken over. */
+  readonly ready: Promise<void>;
+
+  /** It closes with the session. `starting` is true while Pi has yet to read its first prompt. */
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, consumer: Consumer, starting: boolean) {
+    this.#pi = pi;
+    this.#ctx = ctx;
+    this.#consumer = consumer;
+    const owner = consumer.owner ?? ctx.sessionManager.getSessionId();
+    this.#address = { owner, consumer: consumer.name, lease: this.#holder.lease };
+    setMaxListeners(0, this.#closing.signal);
+    // Pi calls these in order: the gate opens, the joins behind it finish, and the inbox takes their results.
+    this.#gate = new Gate(pi, ctx);
+    pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
+    this.#inbox = new SessionInbox(pi, ctx, () => this.#tracked.size > 0, starting);
+    pi.on("tool_execution_start", () => this.#noteJoins());
+    pi.on("session_shutdown", () => this.#close());
+    this.ready = this.#tasks.add(this.#open());
+  }
+
+  run<Value>(operation: Operation<Value>): Promise<Value> {
+    return this.#tasks.add(this.#engine.runPromise(operation));
+  }
+
+  /** Runs a join or an undo between the session's tool calls. Gives `undefined` if the session closes first. */
+  changeFiles<Value>(operation: Operation<Value>): Promise<Value | undefined> {
+    return this.#gate.between(() => this.run(operation).finally(() => (this.#storeChanged = true)));
+  }
+
+  /** Resolves once the child is recorded and the parent's files are snapshotted. Its Pi starts afterwards. */
+  launch(plan: ChildPlan, parent: Parent): Promise<AgentChild> {
+    markAsOwner(this.#pi, this.#ctx, this.#consumer.name);
+    const admitted = this.ready.then(async () => {
+      const { child, start } = await this.run(admitChild(plan, parent, this.#address));
+      this.#track(child, this.run(start));
+      return child;
+    });
+    return this.#tasks.add(admitted);
+  }
+
+  async #open(): Promise<void> {
+    await this.#holder.listen();
+    await this.#adopt();
+    this.#stopWatching = (await this.run(Store.use(Effect.succeed))).watch(() => (this.#storeChanged = true));
+  }
+
+  async #adopt(): Promise<void> {
+    const { adopted, rivals } = await this.run(Store.use((store) => store.run("adopt", this.#address)));
+    if (adopted.some(({ state }) => state === "forking")) await this.run(recover());
+    for (const child of adopted) this.#track(child, undefined);
+    for (const rival of rivals) {
+      // The socket of a killed process closes a moment before the process counts as gone.
+      this.#holder.watch(rival, () => this.#background(() => sleep(100).then(() => this.#adopt())));
+    }
+  }
+
+  #track(child: AgentChild, start: Promise<AgentChild> | undefined): void {
+    const tracked = startTracking(child);
+    if (!child.agent.delivered) this.#tracked.set(child.id, tracked);
+    this.#update(tracked, {});
+    const adopted = start === undefined;
+    this.#background(async () => {
+      const starting = start;
+      start = undefined;
+      if (starting) this.#update(tracked, { child: await starting });
+      await this.#follow(tracked);
+      if (!tracked.child.agent.delivered && !this.#closing.signal.aborted)
+        await this.#deliver(tracked, adopted);
+      if (tracked.child.agent.delivered) await this.run(closeChild(child.id, this.#spares()));
+    });
+  }
+
+  async #follow(tracked: Tracked): Promise<void> {
+    const process = tracked.child.agent.ending ? undefined : processOf(this.home, tracked.child);
+    if (!process) return;
+    const child = { home: this.home, id: tracked.child.id, process };
+    await follow(child, this.#closing.signal, ({ activity, below }) =>
+      this.#update(tracked, { activity, below }),
+    );
+  }
+
+  async #deliver(tracked: Tracked, adopted: boolean): Promise<void> {
+    const report = await this.#settling.add(this.#settle(tracked, adopted));
+    await this.#settling.drained();
+    if (!report || this.#closing.signal.aborted) return;
+    const { child, spend, earlier } = report;
+    const { id, agent } = child;
+    if (tokensOf(spend) + spend.cost > 0 && !earlier.some(isChildUsage)) {
+      this.#pi.appendUsage({
+        kind: CHILD_USAGE,
+        provider: agent.provider,
+        model: agent.model,
+        usage: toUsage(spend),
+        note: id,
+      });
+    }
+    const letter = await Promise.race([this.#consumer.receive(report), this.#closed.promise]);
+    if (this.#closing.signal.aborted) return;
+    if (letter && !earlier.some((entry) => isLetter(entry, letter))) {
+      if (!(await Promise.race([this.#inbox.post(letter).then(() => true), this.#closed.promise]))) return;
+    }
+    const delivered = await this.run(Store.use((store) => store.run("markRun", { id, delivered: true })));
+    this.#tracked.delete(id);
+    this.#update(tracked, { child: delivered });
+  }
+
+  /** Ends the record, then joins the child's work or saves it. */
+  async #settle(
+    tracked: Tracked,
+    adopted: boolean,
+  ): Promise<(Report & { earlier: SessionEntry[] }) | undefined> {
+    const { id } = tracked.child;
+    const endedBefore = adopted && tracked.child.agent.ending !== undefined;
+    const child = await this.run(conclude(id));
+    this.#update(tracked, { child, below: [] });
+    if (child.agent.ending?.outcome !== "answered") {
+      // Work that cannot be saved stays in its checkout, and the parent must still hear of the failure.
+      await this.run(Effect.ignore(closeChild(id, this.#spares())));
+    } else if (child.state === "finished" && child.mode === "worktree") {
+      if (!(await this.changeFiles(joinFinished(child, this.#ctx.cwd)))) return undefined;
+    }
+    const report = await this.run(readReport(id));
+    this.#update(tracked, { child: report.child });
+    return { ...report, earlier: await this.#entriesAbout(id, endedBefore) };
+  }
+
+  /** The cost and the message that an earlier attempt put in the session. Another Pi's are only in the file. */
+  async #entriesAbout(id: string, elsewhere: boolean): Promise<SessionEntry[]> {
+    const entries = this.#ctx.sessionManager.getEntries();
+    const file = this.#ctx.sessionManager.getSessionFile();
+    if (elsewhere && file && existsSync(file))
+      for await (const entry of readEntries(file, 0, id)) entries.push(entry);
+    return entries.filter(
+      (entry) => entry.type === "custom_message" || (entry.type === "usage" && entry.note === id),
+    );
+  }
+
+  /** The command line joins and undoes too, so the store is asked, and only when it has changed. */
+  async #noteJoins(): Promise<void> {
+    if (!this.#storeChanged) return;
+    this.#storeChanged = false;
+    const children = await this.run(
+      Store.use((store) => store.run("agents", ["owner", this.#address.owner])),
+    );
+    noteJoins(this.#pi, this.#ctx, children);
+  }
+
+  #update(tracked: Tracked, change: Partial<Tracked>): void {
+    Object.assign(tracked, change);
+    if (this.#closing.signal.aborted) return;
+    const rows = [...this.#tracked.values()].flatMap((each) => rowsOf(this.home, each));
+    postRows(this.#pi, { source: this.#consumer.name, rows });
+    this.#inbox.wake();
+  }
+
+  /** A mistake in the settings is reported at the next launch, and must not hold up a result. */
+  #spares(): Pick<Settings, "spares"> {
+    try {
+      return settingsOf(this.#ctx);
+    } catch {
+      return DEFAULT_SETTINGS;
+    }
+  }
+
+  #complain(message: string): void {
+    if (this.#ctx.hasUI) this.#ctx.ui.notify(message, "error");
+    else console.error(message);
+  }
+
+  /** Runs a step that may be repeated, until it succeeds or the session closes. */
+  #background(step: () => Promise<void>): void {
+    const { signal } = this.#closing;
+    const persist = async (): Promise<void> => {
+      for (let told = false; !signal.aborted; told = true) {
+        try {
+          return await step();
+        } catch (error) {
+          if (!told && !signal.aborted)
+            this.#complain(`pi-replicate: ${toFault(error).message} It will try again.`);
+          await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+        }
+      }
+    };
+    void this.#tasks.add(persist());
+  }
+
+  /** Children keep running. A join that has begun is finished, and the rest waits for the session to reopen. */
+  async #close(): Promise<void> {
+    this.#inbox.close();
+    this.#closing.abort();
+    this.#closed.resolve(undefined);
+    this.#gate.close();
+    await this.#tasks.drained();
+    this.#stopWatching();
+    try {
+      await this.run(Store.use((store) => store.run("releaseLease", this.#address)));
+    } finally {
+      this.#holder.close();
+      await this.#engine.dispose();
+    }
+  }
+}

@@ -1,0 +1,38 @@
+// What Pi loads at its start. The engine is imported only on first use, or for a session that has copies.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { captureConversation } from "../../engine/agent/conversation.ts";
+import { ownsChildren } from "../../engine/agent/ownership.ts";
+import { isApproved } from "../../engine/agent/project.ts";
+import { guardStaleWrites } from "../../engine/agent/stale-writes.ts";
+import type { Supervisor } from "../../engine/agent/supervisor.ts";
+import { registerDirectoryCommand } from "./directory-command.ts";
+import { checkRequest, CONSUMER, TOOL } from "./tool.ts";
+
+export default function replicate(pi: ExtensionAPI): void {
+  let approved = false;
+  let supervisor: Supervisor | undefined;
+
+  async function supervise(ctx: ExtensionContext, starting = false): Promise<Supervisor> {
+    const { superviseReplicas } = await import("./replicas.ts");
+    return (supervisor ??= superviseReplicas(pi, ctx, starting));
+  }
+
+  pi.on("session_start", async ({ reason }, ctx) => {
+    approved = isApproved(ctx);
+    if (ownsChildren(ctx, CONSUMER)) await (await supervise(ctx, reason === "startup")).ready;
+  });
+
+  pi.registerTool({
+    ...TOOL,
+    async execute(toolCallId, input, signal, _onUpdate, ctx) {
+      const request = checkRequest(input);
+      const conversation = captureConversation(ctx);
+      const { launchReplica } = await import("./replicas.ts");
+      signal?.throwIfAborted();
+      return launchReplica(pi, ctx, await supervise(ctx), { ...request, conversation, toolCallId, approved });
+    },
+  });
+
+  guardStaleWrites(pi);
+  registerDirectoryCommand(pi);
+}
