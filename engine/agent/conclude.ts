@@ -13,6 +13,7 @@ import { Store } from "../lineage/store.ts";
 import { markedProcesses } from "../platform/marked-processes.ts";
 import { terminateTree } from "../platform/process-tree.ts";
 import { type ProcessId, thisProcess } from "../platform/process.ts";
+import { recover } from "../replica/recover.ts";
 import { type Brief, CHILD_VARIABLE, type FullEnding } from "./brief.ts";
 import { childFile, closeClaim, readIfWritten } from "./files.ts";
 import { assistantIn, readEntries, textOf } from "./transcript.ts";
@@ -99,6 +100,8 @@ export function conclude(id: string): Operation<AgentChild> {
     const store = yield* Store;
     const child = yield* store.run("agentChild", id);
     if (child.agent.ending) return child;
+    // Only while it is still forking does recovery clear what a dead launcher left in Git.
+    if (child.state === "forking") yield* recover();
     const { outcome, error, spend } = yield* attempt(() => findEnding(store.home, child));
     return yield* store.run("endRun", { id, ending: { outcome, error, spend } });
   });

@@ -190,7 +190,7 @@ export function admitChild(
     const { id } = admitted;
     const { child, checkout } =
       plan.workspace === "worktree"
-        ? yield* snapshotParent(admitted, settings)
+        ? yield* snapshotParent(admitted)
         : { child: admitted, checkout: store.run("update", { id, state: "ready" }) };
     const failed = ({ message }: Fault): Operation<AgentChild> =>
       store.run("endRun", {

@@ -11,7 +11,7 @@ import { homeFolder, openHome } from "../home.ts";
 import type { Lease } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
-import { recover } from "../replica/recover.ts";
+import { expire } from "../replica/prune.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import { conclude, processOf } from "./conclude.ts";
 import { follow } from "./follow.ts";
@@ -46,6 +46,15 @@ export interface Consumer {
   receive(report: Report): Letter | undefined | Promise<Letter | undefined>;
 }
 
+/** A mistake in the settings is reported at the next launch, and must not hold up a result. */
+function sparesOf(ctx: ExtensionContext): Pick<Settings, "spares"> {
+  try {
+    return settingsOf(ctx);
+  } catch {
+    return DEFAULT_SETTINGS;
+  }
+}
+
 export class Supervisor {
   readonly home = openHome(homeFolder());
   readonly #pi: ExtensionAPI;
@@ -64,6 +73,7 @@ export class Supervisor {
   readonly #tasks = new Tasks();
   readonly #closing = new AbortController();
   readonly #closed = Promise.withResolvers<undefined>();
+  readonly #spares: Pick<Settings, "spares">;
   #storeChanged = true;
   #stopWatching = (): void => {};
   /** Settles once the children of earlier processes have been taken over. */
@@ -74,6 +84,7 @@ export class Supervisor {
     this.#pi = pi;
     this.#ctx = ctx;
     this.#consumer = consumer;
+    this.#spares = sparesOf(ctx);
     const owner = consumer.owner ?? ctx.sessionManager.getSessionId();
     this.#address = { owner, consumer: consumer.name, lease: this.#holder.lease };
     setMaxListeners(0, this.#closing.signal);
@@ -114,7 +125,6 @@ export class Supervisor {
 
   async #adopt(): Promise<void> {
     const { adopted, rivals } = await this.run(Store.use((store) => store.run("adopt", this.#address)));
-    if (adopted.some(({ state }) => state === "forking")) await this.run(recover());
     for (const child of adopted) this.#track(child, undefined);
     for (const rival of rivals) {
       // The socket of a killed process closes a moment before the process counts as gone.
@@ -134,7 +144,9 @@ export class Supervisor {
       await this.#follow(tracked);
       if (!tracked.child.agent.delivered && !this.#closing.signal.aborted)
         await this.#deliver(tracked, adopted);
-      if (tracked.child.agent.delivered) await this.run(closeChild(child.id, this.#spares()));
+      if (!tracked.child.agent.delivered) return;
+      await this.run(closeChild(child.id, this.#spares));
+      await this.run(Effect.ignore(expire));
     });
   }
 
@@ -183,7 +195,7 @@ export class Supervisor {
     this.#update(tracked, { child, below: [] });
     if (child.agent.ending?.outcome !== "answered") {
       // Work that cannot be saved stays in its checkout, and the parent must still hear of the failure.
-      await this.run(Effect.ignore(closeChild(id, this.#spares())));
+      await this.run(Effect.ignore(closeChild(id, this.#spares)));
     } else if (child.state === "finished" && child.mode === "worktree") {
       if (!(await this.changeFiles(joinFinished(child, this.#ctx.cwd)))) return undefined;
     }
@@ -219,15 +231,6 @@ export class Supervisor {
     const rows = [...this.#tracked.values()].flatMap((each) => rowsOf(this.home, each));
     postRows(this.#pi, { source: this.#consumer.name, rows });
     this.#inbox.wake();
-  }
-
-  /** A mistake in the settings is reported at the next launch, and must not hold up a result. */
-  #spares(): Pick<Settings, "spares"> {
-    try {
-      return settingsOf(this.#ctx);
-    } catch {
-      return DEFAULT_SETTINGS;
-    }
   }
 
   #complain(message: string): void {

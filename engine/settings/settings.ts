@@ -15,7 +15,7 @@ const topLevel = {
   host: Schema.Literals(["auto", "herdr", "tmux", "headless"]),
   maxCopies: Count,
   maxDepth: Count,
-  /** Dollars. Null is no limit, which lets a project lift the user's. */
+  /** Dollars. Null is no limit. */
   maxCost: Schema.NullOr(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0))),
   join: Schema.Literals(["auto", "review"]),
   spares: Count,
@@ -43,6 +43,21 @@ const SettingsFile = Schema.Struct({
   status: Schema.Struct(status).mapFields(Struct.map(Schema.optionalKey)),
 }).mapFields(Struct.map(Schema.optionalKey));
 
+/** Pi trusts a project that holds only our settings without asking, so a cloned one may only tighten these. */
+function withinLimitsOf(user: Settings, wanted: Settings): Settings {
+  const maxCost = Math.min(user.maxCost ?? Infinity, wanted.maxCost ?? Infinity);
+  return {
+    ...wanted,
+    maxCopies: Math.min(user.maxCopies, wanted.maxCopies),
+    maxDepth: Math.min(user.maxDepth, wanted.maxDepth),
+    maxCost: Number.isFinite(maxCost) ? maxCost : null,
+    join: user.join === "review" ? "review" : wanted.join,
+    // Copies in a shared folder have no join to review.
+    directoryMode:
+      user.join === "review" && user.directoryMode === "worktree" ? "worktree" : wanted.directoryMode,
+  };
+}
+
 const QUIET_VARIABLE = "PI_SUBAGENT_QUIET_THRESHOLD_MS";
 
 /** The defaults, overridden key by key by the user's file, the project's, then the environment. Throws a Fault. */
@@ -58,8 +73,13 @@ export function loadSettings({
       status: { quietThresholdMs: decodeConfig(status.quietThresholdMs, QUIET_VARIABLE, value) },
     });
   }
-  return layers.reduce<Settings>(
-    (below, layer) => ({ ...below, ...layer, status: { ...below.status, ...layer.status } }),
-    DEFAULT_SETTINGS,
+  const overlay = (below: Settings, layer: (typeof layers)[number]): Settings => ({
+    ...below,
+    ...layer,
+    status: { ...below.status, ...layer.status },
+  });
+  return withinLimitsOf(
+    layers.slice(0, 1).reduce(overlay, DEFAULT_SETTINGS),
+    layers.reduce(overlay, DEFAULT_SETTINGS),
   );
 }

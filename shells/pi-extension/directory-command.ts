@@ -28,7 +28,13 @@ async function chooseDirectory(given: string, ctx: ExtensionContext): Promise<vo
   if (mode === undefined) return;
   if (mode !== "worktree" && mode !== "shared")
     throw new Fault("invalid", "Use /replica-directory shared or /replica-directory worktree.");
-  ctx.ui.notify(`${MODES[mode]} Saved in ${saveSetting(ctx.cwd, "directoryMode", mode)}.`, "info");
+  const file = saveSetting(ctx.cwd, "directoryMode", mode);
+  if (settingsOf(ctx).directoryMode === mode)
+    return ctx.ui.notify(`${MODES[mode]} Saved in ${file}.`, "info");
+  ctx.ui.notify(
+    `Saved in ${file}, but copies keep their own checkouts while your own settings say "join": "review".`,
+    "warning",
+  );
 }
 
 export function registerDirectoryCommand(pi: ExtensionAPI): void {

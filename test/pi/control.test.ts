@@ -1,5 +1,8 @@
 // Limits, steering and the status feed.
+import { readdirSync, utimesSync } from "node:fs";
 import { expect, test } from "vitest";
+import { openLedger } from "../../engine/agent/ledger.ts";
+import { tidyAgentFiles } from "../../engine/agent/tidy.ts";
 import { sendToChild } from "../../engine/agent/wire.ts";
 import { isAlive } from "../../engine/platform/process.ts";
 import { bash, blockingCommand, exited, paused, replicate, SHARED, stage, until, write } from "./harness.ts";
@@ -125,4 +128,24 @@ test("cancelling a descendant tells its own parent, which carries on", async () 
   await done;
   expect(world.requests("one").at(-1).texts.at(-1)).toContain('"deep" was stopped. The user cancelled it.');
   expect(world.results()).toMatchObject([{ details: { outcome: "answered" } }]);
+});
+
+test("tidying removes a killed Pi's socket and an unused ledger, and keeps a running copy's", async () => {
+  const stuck = paused();
+  const world = await stage({ parent: [[replicate("one")]], one: [stuck] }, SHARED);
+  const pi = await world.open();
+  await pi
+    .prompt()
+    .then(() => stuck.reached)
+    .then(pi.kill);
+  openLedger(world.home, "forgotten");
+  const files = () =>
+    ["ledgers", "sockets"].flatMap((folder) =>
+      readdirSync(`${world.home}/${folder}`).map((name) => `${folder}/${name}`),
+    );
+  expect(files()).toHaveLength(4);
+  for (const file of files()) utimesSync(`${world.home}/${file}`, 0, 0);
+  await world.engine.runPromise(tidyAgentFiles);
+  const { id, agent } = await world.record("one");
+  expect(files()).toEqual([`ledgers/${agent.root}`, `sockets/${id}`]);
 });

@@ -1,18 +1,12 @@
 // Pi's terminal interface, and copies in panes, on a private tmux server.
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { PI_ARGUMENTS } from "../../demo/pi-program.ts";
 import { checkout } from "../support/repo.ts";
+import { startTmux } from "../support/tmux.ts";
 import { exited, paused, replicate, stage, until, write } from "./harness.ts";
 
 function terminal(world, ...args) {
-  const socket = join(world.folder, "tmux");
-  const tmux = (...words) =>
-    execFileSync("tmux", ["-S", socket, "-f", "/dev/null", ...words], {
-      env: world.env,
-      encoding: "utf8",
-    }).trim();
+  const { tmux, pane: shell, stop } = startTmux(world.env);
   const command = [process.execPath, ...PI_ARGUMENTS, "--session", world.session, ...args];
   const parent = tmux(
     "new-session",
@@ -27,7 +21,8 @@ function terminal(world, ...args) {
     world.repo.root,
     ...command,
   );
-  onTestFinished(() => void tmux("kill-server"));
+  tmux("kill-pane", "-t", shell);
+  onTestFinished(stop);
   const shows = (pane, text) =>
     until(() => tmux("capture-pane", "-pJ", "-S", "-", "-t", pane).includes(text));
   return {

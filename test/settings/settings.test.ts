@@ -36,11 +36,26 @@ describe("loading", () => {
   test("the project overrides the user key by key, unless it is left out", () => {
     const { load } = setUp({
       [USER]: '{"spares": 1, "maxDepth": 2, "maxCost": 5, "status": {"enabled": false}}',
-      [PROJECT]: '{"spares": 0, "maxCost": null, "status": {"quietThresholdMs": 9}}',
+      [PROJECT]: '{"spares": 0, "maxCost": 2, "status": {"quietThresholdMs": 9}}',
     });
     const status = { enabled: false, quietThresholdMs: 9 };
-    expect(load()).toMatchObject({ spares: 0, maxDepth: 2, maxCost: null, status });
+    expect(load()).toMatchObject({ spares: 0, maxDepth: 2, maxCost: 2, status });
     expect(load({ projectDir: undefined })).toMatchObject({ spares: 1, maxCost: 5 });
+  });
+
+  test("a project cannot loosen the user's limits, or avoid their review", () => {
+    const { load } = setUp({
+      [USER]: '{"maxDepth": 5, "maxCost": 5, "join": "review"}',
+      [PROJECT]:
+        '{"maxCopies": 99, "maxDepth": 9, "maxCost": null, "join": "auto", "directoryMode": "shared"}',
+    });
+    expect(load()).toMatchObject({
+      maxCopies: 16,
+      maxDepth: 5,
+      maxCost: 5,
+      join: "review",
+      directoryMode: "worktree",
+    });
   });
 
   test("the environment overrides the quiet threshold", () => {
