@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import type { Fault } from "./fault.ts";
 import { homeFolder, openHome } from "./home.ts";
-import { type Store, threadedStore } from "./lineage/store.ts";
+import { directStore, type Store, threadedStore } from "./lineage/store.ts";
 import { type Pool, threadedPool } from "./pool/pool.ts";
 
 export type Services = Store | Pool;
@@ -16,4 +16,11 @@ export type Engine = ManagedRuntime.ManagedRuntime<Services, never>;
 /** An engine that never blocks its caller's thread. Threads start on first use; `dispose()` waits for their work. */
 export function openEngine(home: string = homeFolder()): Engine {
   return ManagedRuntime.make(Layer.mergeAll(threadedStore(openHome(home)), threadedPool));
+}
+
+/** An engine for a process that runs one operation and exits, and so may wait on the store itself. */
+export function openCommandEngine(
+  home: string = homeFolder(),
+): ManagedRuntime.ManagedRuntime<Services, Fault> {
+  return ManagedRuntime.make(Layer.mergeAll(directStore(openHome(home)), threadedPool));
 }

@@ -11,6 +11,7 @@ await build({
   entryPoints: {
     extension: "shells/pi-extension/extension.ts",
     child: "engine/agent/child/entry.ts",
+    cli: "shells/cli/main.ts",
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     "pool-worker": "engine/pool/worker.ts",
     "store-worker": "engine/lineage/store-worker.ts",

@@ -1,5 +1,6 @@
 // What a copy changed between two of its snapshots, for people to read.
-import { scratchObjects } from "../git/object.ts";
+import { commitsBetween } from "../git/commit.ts";
+import { type Oid, scratchObjects } from "../git/object.ts";
 import { childPath, pathText } from "../git/path.ts";
 import { openGitDirectory } from "../git/repository.ts";
 import { diffTrees } from "../git/tree.ts";
@@ -57,4 +58,12 @@ export function describeChanges({ home, id, from, to, withPatch }: ChangesReques
     patch: Buffer.concat(parts.flatMap(({ patch }) => patch)),
     files: parts.flatMap(({ files }) => files),
   };
+}
+
+export function listCommits({
+  repository,
+  start,
+  head,
+}: Record<"repository" | "start" | "head", string>): { id: Oid; subject: string }[] {
+  return commitsBetween(openGitDirectory(repository), start, head);
 }

@@ -10,7 +10,7 @@ import { copiesInRefs, readOrphan } from "../checkout/orphans.ts";
 import { detach, erase, free, park, tidy, unpark } from "../checkout/release.ts";
 import { planRestore } from "../checkout/restore-plans.ts";
 import { listSpares, takeSpare } from "../checkout/spares.ts";
-import { describeChanges } from "../join/changes.ts";
+import { describeChanges, listCommits } from "../join/changes.ts";
 import { joinFiles } from "../join/join-files.ts";
 import { undoFiles } from "../join/undo-files.ts";
 import { usersOf } from "../platform/process-tree.ts";
@@ -37,6 +37,7 @@ export const tasks = {
   joinFiles,
   undoFiles,
   describeChanges,
+  listCommits,
   recoverJournal,
   closeApplied,
 

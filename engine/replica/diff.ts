@@ -35,3 +35,10 @@ export function diffstat(id: string): Operation<ChangedFile[]> {
     return (yield* changesOf(copy, false)).files;
   });
 }
+
+/** The commits that a copy had made by its last checkpoint, newest first. */
+export const commitsOf = Effect.fnUntraced(function* (id: string) {
+  const { checkout, fork } = yield* asCopy(yield* (yield* Store).run("child", id));
+  const { repository, start } = checkout;
+  return yield* (yield* Pool).run("listCommits", { repository, start, head: fork.saved?.[0]?.head ?? start });
+});

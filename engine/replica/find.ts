@@ -21,7 +21,10 @@ export const childrenAt = Effect.fnUntraced(function* (cwd: string) {
   const others = (yield* store.run("children", ["placeless"])).filter(({ parentCwd }) =>
     distinct.some((root) => `${parentCwd}/`.startsWith(`${root}/`)),
   );
-  return { location, children: [...owned, ...others].sort((a, b) => a.createdAt - b.createdAt) };
+  return {
+    repository: location?.repository,
+    children: [...owned, ...others].sort((a, b) => a.createdAt - b.createdAt),
+  };
 });
 
 function describe({ id, state, checkout }: Child): string {
