@@ -283,3 +283,12 @@ test.each(["forking", "ready"])(
     expect(world.repo.git("branch", "--format=%(refname:short)")).toBe("main");
   },
 );
+
+test("a copy whose assignment is compacted away is told it again", async () => {
+  const overflow = { error: "Your input exceeds the context window of this model" };
+  const world = await stage({ parent: [[replicate("one", "Count the geese.")]], one: [[bash("true")], [bash("true")], overflow, "Nine."] }, SHARED);
+  await world.print();
+  const { texts } = world.requests("one")[3];
+  expect(texts.filter((text) => text.includes("Count the geese."))).toEqual([expect.stringContaining("repeats your assignment")]);
+  expect(world.results()[0].details.summary).toBe("Nine.");
+});

@@ -2,6 +2,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { thisChild } from "../brief.ts";
 import { guardTools } from "./guards.ts";
+import { keepAssignment } from "./keep-assignment.ts";
 import { Life } from "./life.ts";
 import { pinPrompt } from "./pin-prompt.ts";
 import { holdBackEarlyRuns } from "./prepare.ts";
@@ -14,6 +15,7 @@ export default async function child(pi: ExtensionAPI): Promise<void> {
   const { pin, guards } = life.brief;
   if (pin) pinPrompt(pi, pin);
   holdBackEarlyRuns(pi, life);
+  keepAssignment(pi, life.brief);
   reportStatus(pi, life);
   runToEnding(pi, life);
   guardTools(pi, guards);
