@@ -1,7 +1,9 @@
 import { symlinkSync } from "node:fs";
 import { relative } from "node:path";
+import * as Effect from "effect/Effect";
 import { describe, expect, test } from "vitest";
 import { guardCommand, ownPath } from "../../engine/agent/child/guards.ts";
+import { withLock } from "../../engine/lineage/lock.ts";
 import { join } from "../../engine/replica/join.ts";
 import { checkout, numbered } from "../support/repo.ts";
 import { bash, blockingCommand, call, edit, exited, paused, replicate, stage, write } from "./harness.ts";
@@ -109,11 +111,14 @@ test.each(["the model's", "the user's"])("a join waits for %s shell command", as
   const typed = whose === "the user's" && pi.idle().then(() => pi.ask("bash", { command }));
   await blocker.entered();
   answer.release();
-  const { agent } = await world.recordWhen(
+  const { id, agent } = await world.recordWhen(
     "one",
     ({ state }) => state !== "running" && state !== "ready" && state !== "forking",
   );
   await exited(agent.placement.process);
+  // A join that had not waited would hold the copy's lock by now.
+  await world.engine.runPromise(withLock(id, Effect.void));
+  expect((await world.record("one")).state).toBe("finished");
   await blocker.open();
   await Promise.all([typed, world.drained()]);
   expect(world.repo.read("a.txt")).toBe(numbered(40, { 5: "parent", 30: "copy" }));

@@ -286,9 +286,17 @@ test.each(["forking", "ready"])(
 
 test("a copy whose assignment is compacted away is told it again", async () => {
   const overflow = { error: "Your input exceeds the context window of this model" };
-  const world = await stage({ parent: [[replicate("one", "Count the geese.")]], one: [[bash("true")], [bash("true")], overflow, "Nine."] }, SHARED);
+  const world = await stage(
+    {
+      parent: [[replicate("one", "Count the geese.")]],
+      one: [[bash("true")], [bash("true")], overflow, "Nine."],
+    },
+    SHARED,
+  );
   await world.print();
   const { texts } = world.requests("one")[3];
-  expect(texts.filter((text) => text.includes("Count the geese."))).toEqual([expect.stringContaining("repeats your assignment")]);
+  expect(texts.filter((text) => text.includes("Count the geese."))).toEqual([
+    expect.stringContaining("repeats your assignment"),
+  ]);
   expect(world.results()[0].details.summary).toBe("Nine.");
 });

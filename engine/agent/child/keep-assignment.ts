@@ -9,11 +9,15 @@ export function keepAssignment(pi: ExtensionAPI, { assignment, boundary }: Brief
   pi.on("session_compact", ({ willRetry }, ctx) => {
     const own = [...entriesSince(ctx, boundary.entry)];
     const given = own.findLast((entry) => entry.type === "message" && entry.message.role === "user");
-    const latest = own.find((entry) => entry.type === "custom_message" && entry.customType === REMINDER) ?? given;
+    const latest =
+      own.find((entry) => entry.type === "custom_message" && entry.customType === REMINDER) ?? given;
     if (!latest || ctx.sessionManager.buildContextEntries().some(({ id }) => id === latest.id)) return;
     const content = `${assignment}\n\nThat repeats your assignment. Carry on from where you were.`;
     // Steering reaches the very next request, but after a final answer it would start another.
     const goesOn = willRetry || ctx.signal !== undefined;
-    pi.sendMessage({ customType: REMINDER, content, display: false }, goesOn ? { deliverAs: "steer" } : { triggerTurn: false });
+    pi.sendMessage(
+      { customType: REMINDER, content, display: false },
+      goesOn ? { deliverAs: "steer" } : { triggerTurn: false },
+    );
   });
 }
