@@ -2,6 +2,7 @@
 // The `replicate` command. This file only parses; each command's code loads when it runs.
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { addBenchCommand } from "./bench-command.ts";
 import { type Handler, reportFailure, run } from "./run.ts";
 
 const program = new Command("replicate")
@@ -108,6 +109,8 @@ command(
   )
   .option("--unjoined", "also destroy work that was never joined")
   .option("-n, --dry-run", "only show what would be freed");
+
+addBenchCommand(program);
 
 try {
   await program.parseAsync();

@@ -1,0 +1,76 @@
+import * as Effect from "effect/Effect";
+import { builtFile } from "../../engine/built-file.ts";
+import { type Engine, openEngine } from "../../engine/engine.ts";
+import { Fault } from "../../engine/fault.ts";
+import { newChild } from "../../engine/lineage/new-child.ts";
+import { Store } from "../../engine/lineage/store.ts";
+import { fork, snapshotParent } from "../../engine/replica/fork.ts";
+import { join } from "../../engine/replica/join.ts";
+import { discard, retire } from "../../engine/replica/retire.ts";
+import { type Contender, RESET } from "./contender.ts";
+import { quote, type Shell } from "./shell.ts";
+
+export const PRODUCT = "pi-replicate";
+
+export interface Product extends Contender {
+  readonly engine: Engine;
+  /** Frees a copy's checkout and keeps it as a spare. */
+  recycle(copy: string): Promise<void>;
+  /** Runs the command line as a process of its own. */
+  command(...args: string[]): Promise<string>;
+  idOf(copy: string): string;
+}
+
+/** Our engine, warm, as the Pi extension holds it. Each join is the first of a new copy. */
+export function product(root: string, home: string, shell: Shell): Product {
+  const engine = openEngine(home);
+  const ids = new Map<string, string>();
+  const idOf = (copy: string): string => ids.get(copy) as string;
+  let prepared: string[] = [];
+  let made = 0;
+
+  async function forkOne(): Promise<string> {
+    const { id, checkout } = await engine.runPromise(fork(`copy-${++made}`, root));
+    ids.set(checkout.root, id);
+    return checkout.root;
+  }
+
+  return {
+    name: PRODUCT,
+    root,
+    engine,
+    idOf,
+    fork: forkOne,
+    // All that the tool does before it returns: the record, the snapshot and the branch.
+    snapshot: () =>
+      engine.runPromise(
+        Store.use((store) =>
+          store.run(
+            "create",
+            newChild({ name: `copy-${++made}`, origin: "bench", mode: "worktree", parentCwd: root }),
+          ),
+        ).pipe(
+          Effect.flatMap(snapshotParent),
+          Effect.map(({ child }) => child.checkout.start),
+        ),
+      ),
+    remove: async (copy) => void (await engine.runPromise(discard(idOf(copy), { spares: 0 }))),
+    recycle: async (copy) => void (await engine.runPromise(discard(idOf(copy), { spares: 1 }))),
+    command: (...args) =>
+      shell.run(
+        `cd ${quote(root)}; REPLICATE_HOME=${quote(home)} PI_CODING_AGENT_DIR=${quote(home)} ${[process.execPath, builtFile("cli.js"), ...args].map(quote).join(" ")}`,
+      ),
+    async prepare(count) {
+      for (const copy of prepared) await engine.runPromise(retire(idOf(copy), { spares: count }));
+      await shell.run(`cd ${quote(root)}; ${RESET}`);
+      for (prepared = []; prepared.length < count;) prepared.push(await forkOne());
+      return prepared;
+    },
+    async join(copies) {
+      const outcomes = await Promise.all(copies.map((copy) => engine.runPromise(join(idOf(copy)))));
+      const failed = outcomes.find(({ status }) => status !== "applied");
+      if (failed) throw new Fault("program", `A join did not apply: ${JSON.stringify(failed)}`);
+    },
+    close: () => engine.dispose(),
+  };
+}
