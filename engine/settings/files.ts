@@ -18,6 +18,14 @@ export function defaultAgentDir(env: NodeJS.ProcessEnv): string {
   return resolve(expandHome(env.PI_CODING_AGENT_DIR || "~/.pi/agent"));
 }
 
+/** The folders whose settings and roles count in a Pi session. */
+export function foldersOf(session: { readonly cwd: string; isProjectTrusted(): boolean }): SettingsFolders {
+  return {
+    agentDir: defaultAgentDir(process.env),
+    projectDir: session.isProjectTrusted() ? session.cwd : undefined,
+  };
+}
+
 export function projectSettingsFile(projectDir: string): string {
   return join(projectDir, ".pi", "replicate.json");
 }

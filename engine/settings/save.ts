@@ -18,13 +18,13 @@ import { parseJsonc, readText } from "./jsonc.ts";
 import type { Settings } from "./settings.ts";
 
 /** Replaces a file in one step, keeping its mode and any link that leads to it. */
-function replaceFile(file: string, text: string): void {
+export function replaceFile(file: string, text: string): void {
   const exists = existsSync(file);
   const target = exists ? realpathSync(file) : file;
   const draft = `${target}.${process.pid}.tmp`;
   mkdirSync(dirname(target), { recursive: true });
   try {
-    writeFileSync(draft, text, { flag: "wx" });
+    writeFileSync(draft, text, { flag: "wx", flush: true });
     if (exists) chmodSync(draft, statSync(target).mode);
     renameSync(draft, target);
   } finally {
@@ -32,14 +32,8 @@ function replaceFile(file: string, text: string): void {
   }
 }
 
-/** Sets one key in the project's file, keeping its comments and line endings. Returns the file's path. */
-export function saveSetting<K extends keyof Settings>(
-  projectDir: string,
-  key: K,
-  value: Settings[K],
-): string {
-  const file = projectSettingsFile(projectDir);
-  const text = readText(file) || "{}\n";
+/** `text` with one value set, and with its comments, indentation and line endings kept. `file` is for messages. */
+export function withValue(file: string, text: string, path: string[], value: unknown): string {
   // An edit to a file that cannot be read might damage it further.
   decodeConfig(Schema.Record(Schema.String, Schema.Unknown), file, parseJsonc(file, text));
   const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
@@ -48,9 +42,18 @@ export function saveSetting<K extends keyof Settings>(
     tabSize: indent.length,
   };
   // Put first, a new key cannot come between an older one and the comment on its line.
-  const edits = modify(text, [key], value, { formattingOptions, getInsertionIndex: () => 0 });
+  return applyEdits(text, modify(text, path, value, { formattingOptions, getInsertionIndex: () => 0 }));
+}
+
+/** Sets one key in the project's file. Returns the file's path. */
+export function saveSetting<K extends keyof Settings>(
+  projectDir: string,
+  key: K,
+  value: Settings[K],
+): string {
+  const file = projectSettingsFile(projectDir);
   try {
-    replaceFile(file, applyEdits(text, edits));
+    replaceFile(file, withValue(file, readText(file) || "{}\n", [key], value));
   } catch (error) {
     throw toFault(error);
   }

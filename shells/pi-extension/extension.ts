@@ -1,10 +1,12 @@
 // What Pi loads at its start. The engine is imported only on first use, or for a session that has copies.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { thisChild } from "../../engine/agent/brief.ts";
 import { captureConversation } from "../../engine/agent/conversation.ts";
 import { ownsChildren } from "../../engine/agent/ownership.ts";
 import { isApproved } from "../../engine/agent/project.ts";
 import { guardStaleWrites } from "../../engine/agent/stale-writes.ts";
 import type { Supervisor } from "../../engine/agent/supervisor.ts";
+import { foldersOf, wantsDelegation } from "../../engine/settings/files.ts";
 import { registerDirectoryCommand } from "./directory-command.ts";
 import { checkRequest, CONSUMER, TOOL } from "./tool.ts";
 
@@ -20,6 +22,14 @@ export default function replicate(pi: ExtensionAPI): void {
   pi.on("session_start", async ({ reason }, ctx) => {
     approved = isApproved(ctx);
     if (ownsChildren(ctx, CONSUMER)) await (await supervise(ctx, reason === "startup")).ready;
+  });
+
+  // Whether the project's settings count is known only now.
+  const stopWaiting = pi.on("session_start", async ({ reason }, ctx) => {
+    stopWaiting();
+    if (!(thisChild()?.brief.settings.delegation ?? wantsDelegation(foldersOf(ctx)))) return;
+    const { offerDelegation } = await import("./delegation/index.ts");
+    await offerDelegation(pi, ctx, { approved, starting: reason === "startup" });
   });
 
   pi.registerTool({
