@@ -40,9 +40,13 @@ export function trashFolder(home: string): string {
   return join(home, "trash");
 }
 
+export function cachesFolder(home: string): string {
+  return join(home, "cache");
+}
+
 /** The stat cache of the checkout at `root`. */
 export function cacheFile(home: string, root: string): string {
-  return join(home, "cache", hash("sha1", root));
+  return join(cachesFolder(home), hash("sha1", root));
 }
 
 export function checkoutRoot(home: string, { id, name }: { id: string; name: string }): string {

@@ -14,6 +14,7 @@ await build({
     cli: "shells/cli/main.ts",
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     "pool-worker": "engine/pool/worker.ts",
+    "store-check": "engine/lineage/store-check.ts",
     "store-worker": "engine/lineage/store-worker.ts",
   },
   outdir: "dist",

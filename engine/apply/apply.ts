@@ -1,6 +1,7 @@
 // The only writer of a parent's files: all of a list of steps, or none. The caller holds the checkout's lock.
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Fault, toFault } from "../fault.ts";
 import { unlessAbsent } from "../git/files.ts";
 import { folderOf, onDisk, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
@@ -8,6 +9,8 @@ import { diskMode, sameContentStat, sameStat, statBlock } from "../snapshot/stat
 import { rawIdOf } from "../snapshot/working-files.ts";
 import {
   APPLIED,
+  changedFolders,
+  closeReversed,
   discardJournal,
   type Journal,
   journalFolder,
@@ -84,60 +87,69 @@ async function lateEdit(folder: string, steps: readonly Step[]): Promise<RepoPat
   return undefined;
 }
 
+/** Stages the new files and makes the journal durable. The checkout is not touched. */
+async function prepare(folder: string, request: ApplyRequest, steps: readonly Step[]): Promise<Journal> {
+  const { repo, id, receipt, ground } = request;
+  const { made, emptied } = ground;
+  openJournal(folder, repo, id);
+  const journal = { id, root: repo.root, steps: await stage(folder, steps), made, emptied, receipt };
+  writeFileSync(join(folder, STAGED), JSON.stringify(journal), { mode: 0o600 });
+  const files = steps.flatMap(({ after }, index) =>
+    after && !after.symlink ? [stageFile(folder, `${index}.new`)] : [],
+  );
+  await syncAll([...files, join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
+  return journal;
+}
+
+/** Swaps every file in and marks the journal `applied`, or returns the first path that someone changed. */
+async function carryOut(
+  folder: string,
+  journal: Journal,
+  steps: readonly Step[],
+): Promise<RepoPath | undefined> {
+  const disturbed = swapAll(folder, journal, steps);
+  if (disturbed !== undefined) return disturbed;
+  const changed = [...changedFolders(journal)].map((each) => onDisk(journal.root, each));
+  await syncAll([join(folder, "stage"), ...changed]);
+  const late = await lateEdit(folder, steps);
+  if (late !== undefined) return late;
+  renameSync(join(folder, STAGED), join(folder, APPLIED));
+  // Were this lost once the store had the receipt, recovery would reverse a join that was reported.
+  await syncAll([folder]);
+  return undefined;
+}
+
+function failure(root: string, cause: unknown, aftermath: string): Fault {
+  const { code, message } = toFault(cause);
+  return new Fault(code, `Cannot change the files in ${root}: ${message}\n${aftermath}`, { cause });
+}
+
 /** On success the journal stays open, as `applied`, until the store has its receipt. */
 export async function apply(request: ApplyRequest): Promise<Disturbance | undefined> {
-  const { home, repo, id, receipt, ground } = request;
-  const { root } = repo;
+  const { home } = request;
+  const { root } = request.repo;
   const folder = journalFolder(home, request.checkout);
   const steps = [
     ...request.steps.filter(({ after }) => !after),
     ...request.steps.filter(({ after }) => after),
   ];
-  let journal: Journal;
-  try {
-    openJournal(folder, repo, id);
-    journal = {
-      id,
-      root,
-      steps: await stage(folder, steps),
-      made: ground.made,
-      emptied: ground.emptied,
-      receipt,
-    };
-    writeFileSync(join(folder, STAGED), JSON.stringify(journal), { mode: 0o600 });
-    const files = steps.flatMap(({ after }, index) =>
-      after && !after.symlink ? [stageFile(folder, `${index}.new`)] : [],
-    );
-    await syncAll([...files, join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
-  } catch (error) {
+  const journal = await prepare(folder, request, steps).catch((error: unknown) => {
     discardJournal(folder);
-    throw error;
-  }
-
-  let path: RepoPath | undefined;
-  try {
-    path = swapAll(folder, journal, steps);
-    if (path === undefined) {
-      const touched = [
-        ...steps.map((step) => step.path),
-        ...[...journal.made, ...journal.emptied].map(([each]) => each),
-      ];
-      await syncAll([
-        join(folder, "stage"),
-        ...[...new Set(touched.map(folderOf))].map((each) => onDisk(root, each)),
-      ]);
-      path = await lateEdit(folder, steps);
+    throw failure(root, error, "No file was changed.");
+  });
+  const takeBack = async (): Promise<Kept[]> => {
+    try {
+      if (existsSync(join(folder, APPLIED))) renameSync(join(folder, APPLIED), join(folder, STAGED));
+      const kept = await rollBack(home, folder, journal);
+      closeReversed(home, folder, journal, kept.length > 0);
+      return kept;
+    } catch (error) {
+      throw failure(root, error, 'Some may be changed. Once that is put right, run "replicate recover".');
     }
-    if (path === undefined) {
-      renameSync(join(folder, STAGED), join(folder, APPLIED));
-      // Were this lost once the store had the receipt, recovery would reverse a join that was reported.
-      await syncAll([folder]);
-      return undefined;
-    }
-  } catch (error) {
-    unlessAbsent(() => renameSync(join(folder, APPLIED), join(folder, STAGED)));
-    await rollBack(home, folder, journal);
-    throw error;
-  }
-  return { path, kept: await rollBack(home, folder, journal) };
+  };
+  const path = await carryOut(folder, journal, steps).catch(async (error: unknown) => {
+    const notes = (await takeBack()).map(({ note }) => note);
+    throw failure(root, error, ["Every change was taken back.", ...notes].join(" "));
+  });
+  return path === undefined ? undefined : { path, kept: await takeBack() };
 }

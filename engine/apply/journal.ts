@@ -1,6 +1,7 @@
 // The journal of one apply. With the files beside it, it says enough to finish or reverse the apply at any point.
 //
-//   journals/<checkout>/staged.json    the journal, renamed to applied.json once every file is in place
+//   journals/<checkout>/staged.json    the journal, renamed to applied.json once every file is in place,
+//                                      or to reversed.json after a rollback that left files to keep
 //   journals/<checkout>/stage/N.new    what step N will put in place; gone once it has
 //   journals/<checkout>/stage/N.old    the inode that step N displaced
 //   journals/<checkout>/stage/written  the new bytes again, end to end, as the base of an undo
@@ -11,7 +12,7 @@ import { dirname, join } from "node:path";
 import { Fault } from "../fault.ts";
 import { namesIn, readOptional } from "../git/files.ts";
 import type { HashFormat, Oid } from "../git/object.ts";
-import type { RepoPath } from "../git/path.ts";
+import { folderOf, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
 import { childFolder, journalsFolder, privateFolder } from "../home.ts";
 import type { ForkChange } from "../lineage/transactions.ts";
@@ -48,6 +49,14 @@ export interface Journal {
 
 export const STAGED = "staged.json";
 export const APPLIED = "applied.json";
+export const REVERSED = "reversed.json";
+
+/** The folders whose entries an apply changes. */
+export function changedFolders({ steps, made, emptied }: Journal): Set<RepoPath> {
+  return new Set(
+    [...steps.map(({ path }) => path), ...[...made, ...emptied].map(([path]) => path)].map(folderOf),
+  );
+}
 
 export function journalFolder(home: string, checkout: string): string {
   return join(journalsFolder(home), checkout);
@@ -55,6 +64,12 @@ export function journalFolder(home: string, checkout: string): string {
 
 export function closedJournalFolder(home: string, copy: string, apply: string): string {
   return join(childFolder(home, copy), "joins", apply);
+}
+
+/** Whether a rollback left files with this copy, which may be the only ones with an edit. */
+export function hasKeptFiles(home: string, copy: string): boolean {
+  const folder = closedJournalFolder(home, copy, "");
+  return namesIn(folder).some((apply) => existsSync(join(folder, apply, REVERSED)));
 }
 
 export function stageFile(folder: string, name: string): string {
@@ -96,8 +111,8 @@ function distantStage(folder: string): string | undefined {
   return lstatSync(stage, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(stage) : undefined;
 }
 
-/** Keeps the journal and the displaced files with the copy, and returns where. Safe to repeat after a crash. */
-export function closeJournal(home: string, folder: string, journal: Journal): string {
+/** Keeps the journal and the displaced files with the copy. Safe to repeat after a crash. */
+export function closeJournal(home: string, folder: string, journal: Journal): void {
   const closed = closedJournalFolder(home, journal.receipt.id, journal.id);
   const distant = distantStage(folder);
   const near = join(folder, "stage.near");
@@ -110,7 +125,13 @@ export function closeJournal(home: string, folder: string, journal: Journal): st
   if (existsSync(near)) renameSync(near, join(folder, "stage"));
   privateFolder(dirname(closed));
   renameSync(folder, closed);
-  return closed;
+}
+
+/** Ends a journal that has been rolled back. With `keep`, its files move to the copy's folder. */
+export function closeReversed(home: string, folder: string, journal: Journal, keep: boolean): void {
+  if (!keep) return discardJournal(folder);
+  renameSync(join(folder, STAGED), join(folder, REVERSED));
+  closeJournal(home, folder, journal);
 }
 
 /** For a journal whose apply has left no trace in the checkout. */

@@ -1,7 +1,8 @@
-import { lstatSync, readdirSync } from "node:fs";
-import { unlessAbsent } from "../git/files.ts";
+import { lstatSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn, statOf, unlessAbsent } from "../git/files.ts";
 import { abandonedIn } from "../git/temporary.ts";
-import { trashFolder } from "../home.ts";
+import { cachesFolder, trashFolder } from "../home.ts";
 import { deleteCheckout } from "./moves.ts";
 
 /** The bytes that these files and folders take on disk. */
@@ -25,4 +26,12 @@ export function deleteFolders({ home, folders }: { home: string; folders: readon
 /** Finishes the deletions that dead processes began. */
 export function emptyTrash(home: string): void {
   deleteFolders({ home, folders: abandonedIn(trashFolder(home)) });
+}
+
+/** A stat cache outlives a checkout that the user deletes. Losing one that is still wanted costs only time. */
+export function forgetOldCaches({ home, before }: { home: string; before: number }): void {
+  for (const name of namesIn(cachesFolder(home))) {
+    const file = join(cachesFolder(home), name);
+    if ((statOf(file)?.mtimeMs ?? before) < before) rmSync(file, { force: true });
+  }
 }

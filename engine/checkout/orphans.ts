@@ -1,12 +1,16 @@
 // Rebuilds what the store knew of copies from their refs, after the store was lost.
+import { existsSync, writeFileSync } from "node:fs";
 import { readCommit } from "../git/commit.ts";
+import { statOf } from "../git/files.ts";
 import { listRefs, readHead, readRef } from "../git/refs.ts";
 import { openGitDirectory } from "../git/repository.ts";
 import { checkoutRoot } from "../home.ts";
 import type { Checkout, Part } from "../lineage/child.ts";
 import { ownRepository } from "../snapshot/checkpoint.ts";
-import { BRANCH_ROOT, type CopyName, copyOfRef, REF_ROOT, refOf } from "../snapshot/names.ts";
-import { unpark, repositoriesOf } from "./release.ts";
+import { BRANCH_ROOT, type CopyName, copyOfRef, recordOf, REF_ROOT, refOf } from "../snapshot/names.ts";
+import { partRoot } from "../snapshot/nested.ts";
+import { recordFolder } from "./record.ts";
+import { livesElsewhere, repositoriesOf, unpark } from "./release.ts";
 
 export interface Orphan extends CopyName {
   readonly createdAt: number;
@@ -15,10 +19,22 @@ export interface Orphan extends CopyName {
   readonly saved: Part[];
 }
 
-export function copiesInRefs(repository: string): CopyName[] {
-  return [...listRefs(openGitDirectory(repository), `${REF_ROOT}start/`).keys()].flatMap(
-    (ref) => copyOfRef(ref) ?? [],
-  );
+/** The copies that a repository's refs hold, apart from those in use under another state folder. */
+export function copiesInRefs({ home, repository }: { home: string; repository: string }): CopyName[] {
+  const repo = openGitDirectory(repository);
+  return [...listRefs(repo, `${REF_ROOT}start/`).keys()]
+    .flatMap((ref) => copyOfRef(ref) ?? [])
+    .filter((copy) => !livesElsewhere(repo, copy.id, "", checkoutRoot(home, copy)));
+}
+
+/** Points a checkout at its worktree records again, after their repositories moved. */
+export function relink({ id, root, parts }: { id: string; root: string; parts: readonly Part[] }): void {
+  for (const part of parts) {
+    const marker = `${partRoot(root, part.prefix)}/.git`;
+    const record = recordFolder({ commonDir: part.repository }, recordOf(id, part.prefix));
+    if (statOf(marker)?.isFile() && existsSync(record) && !ownRepository(root, id, part))
+      writeFileSync(marker, `gitdir: ${record}\n`);
+  }
 }
 
 export function readOrphan({
@@ -30,7 +46,9 @@ export function readOrphan({
   repository: string;
   copy: CopyName;
 }): Orphan | undefined {
-  const nested = repositoriesOf(home, copy.id).filter(([prefix]) => prefix !== "");
+  const nested = repositoriesOf(home, copy.id).filter(
+    ([prefix, commonDir]) => prefix !== "" && existsSync(commonDir),
+  );
   const start: Part[] = [];
   const saved: Part[] = [];
   for (const [prefix, commonDir] of [["", repository] as const, ...nested]) {
@@ -50,7 +68,8 @@ export function readOrphan({
   const [top] = start;
   if (top?.prefix !== "") return undefined;
   const root = checkoutRoot(home, copy);
-  unpark({ home, root });
+  if (!existsSync(root)) unpark({ home, root });
+  relink({ id: copy.id, root, parts: start });
   const worktree = ownRepository(root, copy.id, top);
   const branch = worktree && readHead(worktree).branch?.replace("refs/heads/", "");
   const attached = branch?.startsWith(BRANCH_ROOT) ?? false;
@@ -58,7 +77,8 @@ export function readOrphan({
     root,
     repository,
     start: top.commit,
-    present: worktree !== undefined,
+    // A folder that Git no longer knows may still hold work.
+    present: existsSync(root),
     attached,
     branch: (attached && branch) || `${BRANCH_ROOT}${copy.name}`,
   };

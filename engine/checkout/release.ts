@@ -1,21 +1,24 @@
 // Taking a copy's checkout, branch and refs away again. Every step can be repeated after a crash.
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { Fault } from "../fault.ts";
+import { isAncestor } from "../git/commit.ts";
 import { readOptional } from "../git/files.ts";
 import { foldPacks, removeAbandonedPackFiles } from "../git/pack-writer.ts";
 import { foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
-import { deleteRef, readRef, removeAbandonedRefLocks } from "../git/refs.ts";
+import { deleteRef, listRefs, readRef, removeAbandonedRefLocks } from "../git/refs.ts";
 import { openGitDirectory, type Repository } from "../git/repository.ts";
 import { checkoutRoot, parkedRoot } from "../home.ts";
 import type { Checkout, Fork, Part } from "../lineage/child.ts";
 import { removeTree } from "../platform/file-system.ts";
 import { usersOf } from "../platform/process-tree.ts";
 import { ownRepository } from "../snapshot/checkpoint.ts";
-import { type CopyName, recordOf, refOf } from "../snapshot/names.ts";
+import { BRANCH_ROOT, type CopyName, recordOf, refOf } from "../snapshot/names.ts";
 import { partRoot } from "../snapshot/nested.ts";
 import { repositoriesFile } from "../snapshot/snapshot.ts";
 import { dropBranch, dropBranchesAt } from "./branch.ts";
 import { deleteCheckout, forgetCache, moveCheckout, moveToTrash } from "./moves.ts";
-import { removeRecord } from "./record.ts";
+import { recordFolder, removeRecord } from "./record.ts";
 import { addSpare, hasRoomForSpare } from "./spares.ts";
 
 export interface Owned {
@@ -57,6 +60,29 @@ export function detach({ copy, checkout, fork }: Owned): void {
     dropBranch(repo, checkout.branch, commit, ownRepository(checkout.root, copy.id, fork.start[0] as Part));
 }
 
+/** Removes a copy's worktree record, unless `git worktree move` has taken the checkout out of our hands. */
+function dropRecord(repo: Repository, id: string, prefix: RepoPath, root: string): void {
+  if (!livesElsewhere(repo, id, prefix, root)) removeRecord(repo, recordOf(id, prefix));
+}
+
+/** Whether a copy's worktree record leads to a checkout that exists, other than the one at `root`. */
+export function livesElsewhere(repo: Repository, id: string, prefix: RepoPath, root: string): boolean {
+  const record = recordFolder(repo, recordOf(id, prefix));
+  const link = readOptional(`${record}/gitdir`)?.toString().trimEnd();
+  const marker = link === undefined ? undefined : resolve(record, link);
+  return marker !== undefined && marker !== `${partRoot(root, prefix)}/.git` && existsSync(marker);
+}
+
+/** A restore that was cut short may have reserved its branch under a name that no record has. */
+function dropRestoredBranch(repo: Repository, { copy, fork }: Owned): void {
+  const { head, commit } = (fork.saved ?? fork.start)[0] as Part;
+  const ours = new RegExp(`/${copy.name}(-\\d+)?$`);
+  for (const [ref, tip] of listRefs(repo, `refs/heads/${BRANCH_ROOT}`)) {
+    if (tip === (head ?? commit) && ours.test(ref) && isAncestor(repo, (fork.start[0] as Part).commit, tip))
+      deleteRef(repo, ref, tip);
+  }
+}
+
 export interface FreeRequest extends Owned {
   /** How many spares the repository may have. */
   readonly spares: number;
@@ -68,13 +94,18 @@ export function free(request: FreeRequest): string | undefined {
   const { home, copy, checkout, fork, spares } = request;
   for (const { prefix, repository } of fork.start) {
     const repo = survivingRepository(repository);
-    if (repo) removeRecord(repo, recordOf(copy.id, prefix));
+    if (repo) dropRecord(repo, copy.id, prefix, checkout.root);
     if (prefix !== "")
       for (const root of [checkout.root, parkedRoot(checkout.root)])
         forgetCache(home, partRoot(root, prefix));
   }
-  detach(request);
+  const top = survivingRepository(checkout.repository);
+  if (top && !livesElsewhere(top, copy.id, "", checkout.root)) {
+    detach(request);
+    if (!checkout.attached) dropRestoredBranch(top, request);
+  }
   const folder = moveToTrash(home, parkedRoot(checkout.root));
+  forgetCache(home, parkedRoot(checkout.root));
   deleteCheckout(home, checkout.root);
   if (folder === undefined || !hasRoomForSpare(home, checkout.repository, spares)) return folder;
   // What `.worktreeinclude` brought stays, so that the next fork copies only the difference.
@@ -111,9 +142,9 @@ export function erase({
     if (!repo) continue;
     removeAbandonedRefLocks(repo);
     removeAbandonedPackFiles(repo);
-    removeRecord(repo, recordOf(copy.id, prefix));
+    dropRecord(repo, copy.id, prefix, root);
     const start = readRef(repo, refOf("start", copy, prefix));
-    if (start && prefix === "") dropBranchesAt(repo, start);
+    if (start && prefix === "" && !livesElsewhere(repo, copy.id, prefix, root)) dropBranchesAt(repo, start);
     for (const kind of ["saved", "start"] as const) deleteRef(repo, refOf(kind, copy, prefix));
   }
   for (const folder of [root, parkedRoot(root)]) deleteCheckout(home, folder);

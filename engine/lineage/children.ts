@@ -28,7 +28,10 @@ export function findChild(tables: Tables, id: string): Child | undefined {
   try {
     return stored === undefined ? undefined : decodeChild(stored);
   } catch (error) {
-    throw new Fault("corrupt", `The record of copy ${id} is damaged: ${toFault(error).message}`);
+    throw new Fault(
+      "corrupt",
+      `The record of copy ${id} is damaged: ${toFault(error).message}\nRun "replicate recover" in each repository.`,
+    );
   }
 }
 

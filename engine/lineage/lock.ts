@@ -29,8 +29,11 @@ export function withLock<Value, Needs>(
           }
         }).pipe(Effect.ensuring(Effect.sync(stop)));
       }
-      // If the store cannot record the release, the lock still ends with this process.
-      return yield* Effect.ensuring(interruptible(work), Effect.ignore(store.run("unlock", lock)));
+      // A full disk can refuse the release. The lock ends with this process, but that may live for days.
+      const release: Effect.Effect<void> = Effect.catch(store.run("unlock", lock), () =>
+        Effect.sync(() => void setTimeout(() => Effect.runFork(release), RECHECK_MS).unref()),
+      );
+      return yield* Effect.ensuring(interruptible(work), release);
     }),
   );
 }

@@ -3,8 +3,8 @@ import { workerData } from "piscina";
 import { type Call, type Reply, toReply } from "../pool/remote.ts";
 import { openDatabase } from "./database.ts";
 
-let run: ((call: Call) => unknown) | undefined;
+const run = openDatabase(workerData as string);
 
 export default function answer(call: Call): Promise<Reply> {
-  return toReply(() => (run ??= openDatabase(workerData as string))(call));
+  return toReply(() => run(call));
 }

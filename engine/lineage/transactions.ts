@@ -35,6 +35,12 @@ function holderOf(tables: Tables, checkout: string): ProcessId | undefined {
 export const queries = {
   ...agentQueries,
   holder: holderOf,
+  /** The checkouts whose lock a dead process left. */
+  abandonedLocks: (tables: Tables): string[] =>
+    tables
+      .range(["lock"])
+      .map(({ key }) => String(key[1]))
+      .filter((checkout) => !holderOf(tables, checkout)),
   child: getChild,
   findChild,
   children: childrenUnder,

@@ -1,12 +1,12 @@
-import { closeApplied, recoverJournal } from "../apply/recover.ts";
+import { endJournal, recoverJournal } from "../apply/recover.ts";
 import { reserveBranch } from "../checkout/branch.ts";
-import { deleteFolders, diskUse, emptyTrash } from "../checkout/disk.ts";
+import { deleteFolders, diskUse, emptyTrash, forgetOldCaches } from "../checkout/disk.ts";
 import { fill } from "../checkout/fill.ts";
 import { finishCheckout } from "../checkout/finish.ts";
 import { layOut } from "../checkout/lay-out.ts";
 import { keepLeftovers } from "../checkout/leftovers.ts";
 import { addManaged, inspectManaged, planManaged, removeManaged } from "../checkout/managed.ts";
-import { copiesInRefs, readOrphan } from "../checkout/orphans.ts";
+import { copiesInRefs, readOrphan, relink } from "../checkout/orphans.ts";
 import { detach, erase, free, park, tidy, unpark } from "../checkout/release.ts";
 import { planRestore } from "../checkout/restore-plans.ts";
 import { listSpares, takeSpare } from "../checkout/spares.ts";
@@ -14,6 +14,7 @@ import { describeChanges, listCommits } from "../join/changes.ts";
 import { joinFiles } from "../join/join-files.ts";
 import { undoFiles } from "../join/undo-files.ts";
 import { usersOf } from "../platform/process-tree.ts";
+import { repositoryFeatures } from "../replica/features.ts";
 import { takeCheckpoint } from "../snapshot/checkpoint.ts";
 import { locate } from "../snapshot/locate.ts";
 import { takeSnapshot } from "../snapshot/snapshot.ts";
@@ -22,6 +23,7 @@ import { helpSweep } from "../snapshot/sweep.ts";
 /** Everything that runs in the pool, by name. Each takes and returns plain data. */
 export const tasks = {
   locate,
+  repositoryFeatures,
   takeSnapshot,
   takeCheckpoint,
   helpSweep,
@@ -39,7 +41,7 @@ export const tasks = {
   describeChanges,
   listCommits,
   recoverJournal,
-  closeApplied,
+  endJournal,
 
   keepLeftovers,
   usersOf,
@@ -52,8 +54,10 @@ export const tasks = {
   diskUse,
   deleteFolders,
   emptyTrash,
+  forgetOldCaches,
   copiesInRefs,
   readOrphan,
+  relink,
 
   planManaged,
   addManaged,

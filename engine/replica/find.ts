@@ -3,15 +3,21 @@ import { Fault } from "../fault.ts";
 import type { Child } from "../lineage/child.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
+import { describeLost } from "./rebuild.ts";
 
-/** The children of the repository that holds `cwd`, oldest first. Those that share a folder count if it lies there. */
-export const childrenAt = Effect.fnUntraced(function* (cwd: string) {
-  const store = yield* Store;
-  const location = yield* Effect.catchIf(
+/** The checkout that holds `cwd`, if one does. */
+export const locationOf = Effect.fnUntraced(function* (cwd: string) {
+  return yield* Effect.catchIf(
     (yield* Pool).run("locate", cwd),
     (fault) => fault.code === "invalid",
     () => Effect.succeed(undefined),
   );
+});
+
+/** The children of the repository that holds `cwd`, oldest first. Those that share a folder count if it lies there. */
+export const childrenAt = Effect.fnUntraced(function* (cwd: string) {
+  const store = yield* Store;
+  const location = yield* locationOf(cwd);
   const owned = location ? yield* store.run("childrenOfRepository", location.repository) : [];
   const roots = [
     location?.target.root ?? cwd,
@@ -27,9 +33,16 @@ export const childrenAt = Effect.fnUntraced(function* (cwd: string) {
   };
 });
 
-function describe({ id, state, checkout }: Child): string {
-  return `  ${id}  ${state}${checkout ? `  ${checkout.branch}` : ""}`;
+function describe({ id, state, createdAt, checkout }: Child): string {
+  const made = new Date(createdAt).toLocaleString("sv");
+  return `  ${id}  ${made}  ${state}${checkout?.attached ? `  ${checkout.branch}` : ""}`;
 }
+
+const notFound = Effect.fnUntraced(function* (text: string, repository: string | undefined) {
+  const advice =
+    (repository && (yield* describeLost(repository))) ?? '"replicate list --all" shows every copy.';
+  return yield* Effect.fail(new Fault("missing", `No copy here is named ${JSON.stringify(text)}. ${advice}`));
+});
 
 /**
  * The child that a person means by an id, a branch or a name. Names come back into use, so copies that
@@ -56,13 +69,7 @@ export const findByName = Effect.fnUntraced(function* (
     exact.length > 0 ? exact : here.filter(({ checkout }) => checkout?.branch.endsWith(`/${text}`));
   const fitting = found.filter(fits);
   const [only, ...rest] = fitting.length > 0 ? fitting : found;
-  if (!only)
-    return yield* Effect.fail(
-      new Fault(
-        "missing",
-        `No copy here is named ${JSON.stringify(text)}. "replicate list --all" shows every copy.`,
-      ),
-    );
+  if (!only) return yield* notFound(text, location?.repository);
   if (rest.length === 0) return only;
   const candidates = [only, ...rest].map(describe).join("\n");
   return yield* Effect.fail(

@@ -4,11 +4,21 @@ import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
 import { toRepoPath } from "../git/path.ts";
 import { held } from "../join/outcome.ts";
-import type { JoinOutcome } from "../lineage/child.ts";
+import { isSettled } from "../lineage/agent-run.ts";
+import type { Child, JoinOutcome } from "../lineage/child.ts";
 import type { State } from "../lineage/state.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
-import { asCopy, checkAtRest, commitApply, type Copy, withCheckout, withChild } from "./locked.ts";
+import {
+  asCopy,
+  checkAtRest,
+  commitApply,
+  type Copy,
+  interruptionNotes,
+  withCheckout,
+  withChild,
+} from "./locked.ts";
+import { retireLocked, type RetireOptions } from "./retire.ts";
 import { lastLink, noteLeftovers, save, type Saved } from "./save.ts";
 
 export interface JoinOptions {
@@ -90,35 +100,59 @@ function applyTo(
   );
 }
 
-/** Saves a copy's files and merges them into its parent's, all or nothing. A failure changes no file of the parent. */
+const joinLocked = Effect.fnUntraced(function* (child: Child, recovered: string[], options: JoinOptions) {
+  const { id } = child;
+  if (options.from && child.state !== options.from)
+    return child.outcome ?? held(`The copy is ${child.state}.`);
+  yield* checkAtRest(child);
+  const copy = yield* asCopy(child);
+  const { root, present } = copy.checkout;
+  const vanished = present && !existsSync(`${root}/.git`);
+  if (vanished && !options.force) {
+    return yield* recordOutcome(
+      id,
+      held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
+    );
+  }
+  const saved = present && !vanished ? yield* save(copy) : undefined;
+  const notes = [
+    ...new Set([...interruptionNotes(child), ...recovered]),
+    ...(saved ? yield* notesOn(saved) : []),
+  ];
+  if (options.hold) return yield* recordOutcome(id, held(options.hold, notes));
+  if (options.into !== undefined && options.into !== copy.parentCwd && !options.force) {
+    const now = yield* Effect.orElseSucceed((yield* Pool).run("locate", options.into), () => undefined);
+    if (now?.target.id !== copy.fork.target.id) {
+      return yield* recordOutcome(
+        id,
+        held(`The parent has moved from ${copy.fork.target.root} to ${options.into}.`, notes),
+      );
+    }
+  }
+  return yield* applyTo(id, yield* lastLink(copy), saved, notes, options);
+});
+
+/** Saves a copy's files and merges them into its parent's, all or nothing. */
 export function join(id: string, options: JoinOptions = {}): Operation<JoinOutcome> {
+  return withChild(id, (child, recovered) => joinLocked(child, recovered, options));
+}
+
+/** `join` and then `retire`, under one lock: a crash between them leaves that lock for recovery to find. */
+export function joinAndRetire(id: string, options: JoinOptions & RetireOptions): Operation<JoinOutcome> {
   return withChild(id, (child, recovered) =>
     Effect.gen(function* () {
-      if (options.from && child.state !== options.from)
-        return child.outcome ?? held(`The copy is ${child.state}.`);
-      yield* checkAtRest(child);
-      const copy = yield* asCopy(child);
-      const { root, present } = copy.checkout;
-      const vanished = present && !existsSync(`${root}/.git`);
-      if (vanished && !options.force) {
-        return yield* recordOutcome(
-          id,
-          held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
-        );
-      }
-      const saved = present && !vanished ? yield* save(copy) : undefined;
-      const notes = [...recovered, ...(saved ? yield* notesOn(saved) : [])];
-      if (options.hold) return yield* recordOutcome(id, held(options.hold, notes));
-      if (options.into !== undefined && options.into !== copy.parentCwd && !options.force) {
-        const now = yield* Effect.orElseSucceed((yield* Pool).run("locate", options.into), () => undefined);
-        if (now?.target.id !== copy.fork.target.id) {
-          return yield* recordOutcome(
-            id,
-            held(`The parent has moved from ${copy.fork.target.root} to ${options.into}.`, notes),
-          );
-        }
-      }
-      return yield* applyTo(id, yield* lastLink(copy), saved, notes, options);
+      const outcome = yield* joinLocked(child, recovered, options);
+      // Its supervisor retires a child whose processes may still run.
+      if (child.agent && !isSettled(child.agent)) return outcome;
+      const retired = Effect.flatMap((yield* Store).run("child", id), (now) => retireLocked(now, options));
+      // The join stands whatever becomes of the clean-up, which `recover` can repeat.
+      return yield* Effect.match(retired, {
+        onSuccess: () => outcome,
+        onFailure: ({ message }) => ({
+          ...outcome,
+          notes: [...outcome.notes, `Its checkout could not be put away: ${message}`],
+        }),
+      });
     }),
   );
 }

@@ -1,9 +1,10 @@
 // The locks that operations take. Taking one first settles whatever its last holder left half done.
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
+import { journalFolder } from "../apply/journal.ts";
 import type { Operation } from "../engine.ts";
 import { Fault } from "../fault.ts";
+import { namesIn } from "../git/files.ts";
 import { journalsFolder } from "../home.ts";
 import { held } from "../join/outcome.ts";
 import type { Checkout, Child, Fork } from "../lineage/child.ts";
@@ -16,6 +17,12 @@ import { Pool } from "../pool/pool.ts";
 export interface Copy extends Child {
   readonly checkout: Checkout;
   readonly fork: Fork;
+}
+
+/** Sentences about what a recovery did, and about what it could not do. */
+export interface Recovered {
+  readonly notes: string[];
+  readonly failures: string[];
 }
 
 export function isCopy(child: Child): child is Copy {
@@ -37,26 +44,47 @@ export function asCopy(child: Child): Effect.Effect<Copy, Fault> {
 /** Records an apply that took effect, and only then lets its journal go. */
 export const commitApply = Effect.fnUntraced(function* (checkout: string, receipt: ForkChange) {
   const [store, pool] = [yield* Store, yield* Pool];
-  yield* store.run("updateFork", receipt);
-  yield* pool.run("closeApplied", { home: store.home, checkout });
+  yield* Effect.mapError(
+    store.run("updateFork", receipt),
+    ({ code, message }) =>
+      new Fault(
+        code,
+        `Every file is in place, but that could not be recorded: ${message}\nOnce that is put right, run "replicate recover".`,
+      ),
+  );
+  // The change stands even if its journal stays open. The checkout's next use closes it.
+  yield* Effect.ignore(pool.run("endJournal", { home: store.home, checkout, keep: true }));
 });
+
+const INTERRUPTED = "It was interrupted.";
+
+/** What the rollback of a copy's last join reported, which its next join repeats. */
+export function interruptionNotes({ outcome }: Child): readonly string[] {
+  return outcome?.reason === INTERRUPTED ? outcome.notes : [];
+}
 
 /** Finishes or reverses the apply that a dead process left in a checkout, and says so. */
 const recoverApply = Effect.fnUntraced(function* (checkout: string) {
   const [store, pool] = [yield* Store, yield* Pool];
   const { home } = store;
-  const found = existsSync(join(journalsFolder(home), checkout))
+  const found = existsSync(journalFolder(home, checkout))
     ? yield* pool.run("recoverJournal", { home, checkout })
     : undefined;
   if (!found) return [];
-  const child = yield* store.run("findChild", "receipt" in found ? found.receipt.id : found.copy);
-  const subject = `An interrupted change to ${found.root}${child ? ` from ${child.name}` : ""}`;
-  if ("receipt" in found) {
-    yield* child ? commitApply(checkout, found.receipt) : pool.run("closeApplied", { home, checkout });
-    return [`${subject} was finished.`];
+  const { root, receipt, applied, kept } = found;
+  const child = yield* store.run("findChild", receipt.id);
+  const subject = `An interrupted ${receipt.state === "undone" ? "undo" : "join"}${child ? ` of ${child.name}` : ""} in ${root}`;
+  const notes = [`${subject} was ${applied ? "finished" : "rolled back"}.`, ...kept];
+  if (child && applied) yield* store.run("updateFork", receipt);
+  else if (child) {
+    // After a rolled-back undo, the join's outcome is still the true one.
+    const standing = receipt.state === "undone" ? child.outcome : undefined;
+    const outcome = standing
+      ? { ...standing, notes: [...new Set([...standing.notes, ...notes])] }
+      : held(INTERRUPTED, notes);
+    yield* store.run("update", { id: child.id, outcome });
   }
-  const notes = [`${subject} was rolled back.`, ...found.kept];
-  if (child) yield* store.run("update", { id: child.id, outcome: held("It was interrupted.", notes) });
+  yield* pool.run("endJournal", { home, checkout, keep: kept.length > 0 });
   return notes;
 });
 
@@ -68,16 +96,19 @@ export function withCheckout<Value>(
   return withLock(checkout, Effect.flatMap(Effect.uninterruptible(recoverApply(checkout)), work));
 }
 
-/** Settles every journal whose writer is dead. */
-export const recoverApplies: Operation<string[]> = Effect.gen(function* () {
+/** Settles every journal whose writer is dead. One that cannot be settled stops only work on its own checkout. */
+export const recoverApplies: Operation<Recovered> = Effect.gen(function* () {
   const store = yield* Store;
-  const folder = journalsFolder(store.home);
-  const notes: string[] = [];
-  for (const checkout of existsSync(folder) ? readdirSync(folder) : []) {
-    if (!(yield* store.run("holder", checkout)))
-      notes.push(...(yield* withCheckout(checkout, Effect.succeed)));
+  const result: Recovered = { notes: [], failures: [] };
+  for (const checkout of namesIn(journalsFolder(store.home))) {
+    if (yield* store.run("holder", checkout)) continue;
+    yield* Effect.match(withCheckout(checkout, Effect.succeed), {
+      onSuccess: (notes) => result.notes.push(...notes),
+      onFailure: ({ message }) =>
+        result.failures.push(`An interrupted join or undo could not be settled: ${message}`),
+    });
   }
-  return notes;
+  return result;
 });
 
 /** Runs `work` on a child's present record, with its lock held and its checkout in place. */
@@ -86,8 +117,8 @@ export const withChild = Effect.fnUntraced(function* <Value>(
   work: (child: Child, recovered: string[]) => Operation<Value>,
 ) {
   const [store, pool] = [yield* Store, yield* Pool];
-  // A journal in another checkout may hold this copy's receipt. A damaged one stops only work on that checkout.
-  const elsewhere = yield* Effect.orElseSucceed(recoverApplies, () => []);
+  // A journal in another checkout may hold this copy's receipt.
+  const elsewhere = (yield* recoverApplies).notes;
   return yield* withCheckout(id, (recovered) =>
     Effect.gen(function* () {
       const child = yield* store.run("child", id);

@@ -1,7 +1,9 @@
 // Freeing disk. Without `unjoined`, nothing goes that is the only copy of any work.
-import { statSync, writeFileSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import { hasKeptFiles } from "../apply/journal.ts";
+import { leftoversFolder } from "../checkout/leftovers.ts";
 import type { Operation } from "../engine.ts";
 import { toFault } from "../fault.ts";
 import { childFolder } from "../home.ts";
@@ -12,11 +14,13 @@ import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
 import { eraseChild } from "./fork.ts";
 import { isCopy, withChild } from "./locked.ts";
-import { discard, retire } from "./retire.ts";
+import { recover } from "./recover.ts";
+import { release } from "./retire.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 export const KEEP_JOINED_DAYS = 14;
 const KEEP_SPARES_DAYS = 7;
+const KEEP_CACHES_DAYS = 30;
 
 export interface PruneOptions {
   /** Only this repository's copies and spares. */
@@ -36,67 +40,89 @@ export interface Pruned {
   readonly bytes: number;
 }
 
-/** Whether removing the child would lose work: a change that no join took, or a checkout that may hold one. */
-export function holdsWork(child: Child): boolean {
-  if (!isCopy(child)) return child.checkout?.present ?? false;
-  const { checkout, fork } = child;
-  return checkout.present || !sameParts(baseOf(fork), fork.saved ?? fork.start);
-}
-
-function mayGo(child: Child, { days, unjoined }: PruneOptions): boolean {
-  const { agent, state, mode } = child;
-  if (state === "forking" || (agent && !(isSettled(agent) && isDelivered(agent)))) return false;
-  // A managed worktree goes only by its own command.
+/** Whether removing the child would lose something that no join or result carried. */
+function holdsWork(home: string, child: Child): boolean {
+  const { id, state, checkout, fork, agent } = child;
+  if (checkout?.present || hasKeptFiles(home, id)) return true;
+  if (fork && !sameParts(baseOf(fork), fork.saved ?? fork.start)) return true;
+  if (state === "joined") return false;
+  // The session of a child that gave no summary is the only account of what it did.
+  const outcome = agent?.ending?.outcome;
   return (
-    child.updatedAt <= Date.now() - days * DAY_MS &&
-    (!holdsWork(child) || (unjoined === true && mode !== "managed"))
+    (outcome !== undefined && outcome !== "answered" && outcome !== "failed-start") ||
+    existsSync(leftoversFolder(home, id))
   );
 }
 
+function mayGo(home: string, child: Child, { days, unjoined }: PruneOptions): boolean {
+  const { agent, state, mode, checkout, updatedAt } = child;
+  if (state === "forking" || (agent && !(isSettled(agent) && isDelivered(agent)))) return false;
+  // A managed worktree goes only by its own command.
+  if (updatedAt > Date.now() - days * DAY_MS || (mode === "managed" && checkout?.present)) return false;
+  return unjoined === true || !holdsWork(home, child);
+}
+
+/** False if the child has changed since it was chosen, or a process is using its checkout. */
+function remove(chosen: Child): Operation<boolean> {
+  const erase = withChild(chosen.id, (child) =>
+    Effect.gen(function* () {
+      const [{ home }, pool] = [yield* Store, yield* Pool];
+      const { checkout } = child;
+      if (child.updatedAt !== chosen.updatedAt) return false;
+      if (
+        checkout?.present &&
+        existsSync(checkout.root) &&
+        (yield* pool.run("park", { home, root: checkout.root }))?.length !== 0
+      )
+        return false;
+      if (isCopy(child) && child.checkout.present) yield* release(child, { state: "discarded" }, 0);
+      yield* eraseChild(child);
+      return true;
+    }),
+  );
+  return Effect.catchIf(
+    erase,
+    (fault) => fault.code === "missing",
+    () => Effect.succeed(false),
+  );
+}
+
+const pruneChildren = Effect.fnUntraced(function* (options: PruneOptions) {
+  const [store, pool] = [yield* Store, yield* Pool];
+  const { home } = store;
+  const { repository, dryRun } = options;
+  // A child with no checkout belongs to no repository. Only a prune of them all takes its work.
+  const chosen = (child: Child): boolean =>
+    repository === undefined || child.checkout?.repository === repository
+      ? mayGo(home, child, options)
+      : !child.checkout && mayGo(home, child, { ...options, unjoined: false });
+  const all = yield* store.run("children", ["state"]);
+  const going = new Set(all.filter(chosen).map(({ id }) => id));
+  const pruned: Pruned[] = [];
+  // Newest first: a child that stays needs the records above it, to find its target and its place in the tree.
+  for (const child of all.toReversed()) {
+    const { id, name, checkout, fork, agent } = child;
+    const folders = [childFolder(home, id), ...(checkout?.present ? [checkout.root] : [])];
+    const bytes = going.has(id) ? yield* pool.run("diskUse", folders) : 0;
+    if (going.has(id) && (dryRun || (yield* remove(child)))) pruned.push({ kind: "copy", name, id, bytes });
+    else for (const above of [fork?.target.id, agent?.parent]) going.delete(above ?? "");
+  }
+  return pruned;
+});
+
 export function prune(options: PruneOptions): Operation<Pruned[]> {
   return Effect.gen(function* () {
-    const [store, pool] = [yield* Store, yield* Pool];
-    const { home } = store;
+    const [{ home }, pool] = [yield* Store, yield* Pool];
     const { repository, dryRun } = options;
-    const inScope = (child: Child): boolean =>
-      repository === undefined || (child.checkout?.repository ?? repository) === repository;
-    const pruned: Pruned[] = [];
-
-    // A joined copy that was in use at its join may be free by now.
-    for (const child of dryRun ? [] : yield* store.run("children", ["state", "joined"])) {
-      if (inScope(child) && child.checkout?.present && (!child.agent || isSettled(child.agent)))
-        yield* Effect.ignore(retire(child.id, { spares: 0 }));
-    }
-    const all = yield* store.run("children", ["state"]);
-    const going = new Set(all.filter((child) => inScope(child) && mayGo(child, options)).map(({ id }) => id));
-    // Newest first: a copy that stays needs the records above it to find its target.
-    for (const child of all.toReversed()) {
-      const { id, name, checkout, fork } = child;
-      const bytes = going.has(id)
-        ? yield* pool.run("diskUse", [childFolder(home, id), ...(checkout?.present ? [checkout.root] : [])])
-        : 0;
-      const erase = Effect.gen(function* () {
-        if (checkout?.present) yield* discard(id, { spares: 0, force: true });
-        const stillFree = (now: Child): boolean =>
-          !now.checkout?.present && (checkout?.present || now.updatedAt === child.updatedAt);
-        return yield* withChild(id, (now) =>
-          stillFree(now) ? Effect.as(eraseChild(now), true) : Effect.succeed(false),
-        );
-      });
-      const inUse = Effect.catchIf(
-        erase,
-        (fault) => fault.code === "busy" || fault.code === "missing",
-        () => Effect.succeed(false),
-      );
-      if (going.has(id) && (dryRun || (yield* inUse))) pruned.push({ kind: "copy", name, id, bytes });
-      else if (fork) going.delete(fork.target.id);
-    }
-
+    // This also frees the joined copies that were in use at their join.
+    if (!dryRun) yield* recover();
+    const pruned = yield* pruneChildren(options);
     for (const { path, since } of yield* pool.run("listSpares", { home, repository })) {
       if (since > Date.now() - options.spareDays * DAY_MS) continue;
       pruned.push({ kind: "spare", name: path, bytes: yield* pool.run("diskUse", [path]) });
       if (!dryRun) yield* pool.run("deleteFolders", { home, folders: [path] });
     }
+    if (!dryRun) yield* pool.run("forgetOldCaches", { home, before: Date.now() - KEEP_CACHES_DAYS * DAY_MS });
     return pruned;
   });
 }

@@ -1,108 +1,99 @@
 // Finishing or rolling back what a crash interrupted. All of it is safe beside live processes.
-import { existsSync, readdirSync } from "node:fs";
-import { basename } from "node:path";
+import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
-import { checkoutsFolder, copyOfFolder } from "../home.ts";
-import { held } from "../join/outcome.ts";
+import { namesIn } from "../git/files.ts";
+import { checkoutsFolder, copyOfFolder, parkedRoot } from "../home.ts";
 import { isSettled } from "../lineage/agent-run.ts";
 import type { Child } from "../lineage/child.ts";
-import { newChild } from "../lineage/new-child.ts";
 import { Store } from "../lineage/store.ts";
 import { isAlive } from "../platform/process.ts";
 import { Pool } from "../pool/pool.ts";
 import { abandonFork, eraseChild } from "./fork.ts";
-import { isCopy, recoverApplies, withChild } from "./locked.ts";
-import { clearCheckout, retire, type RetireOptions } from "./retire.ts";
+import { type Copy, isCopy, type Recovered, recoverApplies, withCheckout, withChild } from "./locked.ts";
+import { clearCheckout, retireLocked } from "./retire.ts";
 
-/** One child's trouble must not keep the others from recovering. */
-function reporting(child: Child, work: Operation<string[]>): Operation<string[]> {
-  return Effect.catch(work, (fault) =>
-    Effect.succeed(
-      fault.code === "missing" ? [] : [`${child.name} could not be recovered: ${fault.message}`],
-    ),
-  );
+function isHalfMade({ state, mode, creator }: Child): boolean {
+  return state === "forking" && mode === "worktree" && !isAlive(creator);
 }
 
-/** A child with an agent keeps its record, since its owner is owed a result. */
-const clearHalfMade: Operation<string[]> = Effect.gen(function* () {
-  const notes: string[] = [];
-  for (const child of yield* (yield* Store).run("children", ["state", "forking"])) {
-    if (child.mode !== "worktree" || isAlive(child.creator)) continue;
-    const clear = withChild(child.id, () =>
-      Effect.as(child.agent ? abandonFork(child) : eraseChild(child), [
-        `The interrupted fork ${child.name} was removed.`,
-      ]),
-    );
-    notes.push(...(yield* reporting(child, clear)));
+/** Its work is over, and it still has the branch that only a copy in use has. */
+function awaitsRetiring({ state, agent, checkout }: Copy): boolean {
+  const inUse =
+    state === "forking" || state === "ready" || state === "restored" || (agent && !isSettled(agent));
+  return !inUse && checkout.present && checkout.attached;
+}
+
+function hasStrayFolder({ state, checkout: { root, present } }: Copy): boolean {
+  return state !== "forking" && (existsSync(parkedRoot(root)) || (!present && existsSync(root)));
+}
+
+/** Brings one child's files, branch and checkout into line with its record, as that is under the lock. */
+const settle = Effect.fnUntraced(function* (child: Child) {
+  if (isHalfMade(child)) {
+    // A child with an agent keeps its record, since its owner is owed a result.
+    yield* child.agent ? abandonFork(child) : eraseChild(child);
+    return [`The interrupted fork ${child.name} was removed.`];
   }
-  return notes;
+  if (!isCopy(child) || child.state === "forking") return [];
+  const unfinished = hasStrayFolder(child);
+  if (!child.checkout.present) yield* clearCheckout(child, 0);
+  else if (awaitsRetiring(child)) yield* retireLocked(child, { spares: 0 });
+  for (const { repository } of child.fork.start) yield* (yield* Pool).run("tidy", repository);
+  return unfinished ? [`The interrupted work on the checkout of ${child.name} was cleared away.`] : [];
 });
 
-/** Finishes the clean-up of checkouts that should be gone, back in their place, or without a branch. */
-const settleCheckouts = Effect.fnUntraced(function* (options: RetireOptions) {
+/** One child's trouble does not keep the others from recovering. */
+const settleAll = Effect.fnUntraced(function* (checkouts: readonly string[]) {
   const store = yield* Store;
-  const folder = checkoutsFolder(store.home);
-  const notes: string[] = [];
-  for (const entry of existsSync(folder) ? readdirSync(folder) : []) {
-    const child = yield* store.run("findChild", copyOfFolder(entry) ?? "");
-    if (!child || !isCopy(child) || (yield* store.run("holder", child.id))) continue;
-    const { state, agent, checkout } = child;
-    const inUse = state === "ready" || state === "restored";
-    if (state === "forking" || (agent && !isSettled(agent))) continue;
-    if (!checkout.present || entry !== basename(checkout.root)) {
-      const clear = withChild(child.id, (now) =>
-        isCopy(now) && !now.checkout.present ? clearCheckout(now, 0) : Effect.void,
-      );
-      notes.push(
-        ...(yield* reporting(
-          child,
-          Effect.as(clear, [`The interrupted clean-up of ${child.name} was settled.`]),
-        )),
-      );
-    }
-    if (!inUse && (checkout.attached || entry !== basename(checkout.root))) {
-      notes.push(...(yield* reporting(child, Effect.as(retire(child.id, options), []))));
-    }
+  const { notes, failures } = yield* recoverApplies;
+  for (const id of new Set(checkouts)) {
+    if (yield* store.run("holder", id)) continue;
+    const child = yield* store.run("findChild", id);
+    const work: Operation<string[]> = child
+      ? withChild(id, (now, recovered) => Effect.map(settle(now), (more) => [...recovered, ...more]))
+      : withCheckout(id, Effect.succeed);
+    yield* Effect.match(work, {
+      onSuccess: (said) => notes.push(...said),
+      // What is missing was removed meanwhile, by another process or by the user.
+      onFailure: ({ code, message }) =>
+        code === "missing" || (child && failures.push(`${child.name} could not be recovered: ${message}`)),
+    });
   }
-  return notes;
+  return { notes, failures };
 });
 
-/** Returns a sentence for each thing that it did. */
-export function recover(options: RetireOptions = { spares: 0 }): Operation<string[]> {
+/** The checkouts that a dead process was making, or had locked. */
+export const interruptedCheckouts: Operation<string[]> = Effect.gen(function* () {
+  const store = yield* Store;
+  const halfMade = (yield* store.run("children", ["state", "forking"])).filter(isHalfMade);
+  return [...halfMade.map(({ id }) => id), ...(yield* store.run("abandonedLocks", undefined))];
+});
+
+const emptyTrash: Operation<void> = Effect.gen(function* () {
+  yield* (yield* Pool).run("emptyTrash", (yield* Store).home);
+});
+
+/** Clears up after dead processes. When none has died, it costs two reads of the store and one of a folder. */
+export const recoverCrashes: Operation<Recovered> = Effect.gen(function* () {
+  const interrupted = yield* interruptedCheckouts;
+  const recovered = yield* settleAll(interrupted);
+  if (interrupted.length > 0) yield* Effect.ignore(emptyTrash);
+  return recovered;
+});
+
+/** As `recoverCrashes`, and checks every checkout for clean-up that failed or had to wait. */
+export function recover(): Operation<Recovered> {
   return Effect.gen(function* () {
-    const notes = [
-      ...(yield* recoverApplies),
-      ...(yield* clearHalfMade),
-      ...(yield* settleCheckouts(options)),
-    ];
-    yield* (yield* Pool).run("emptyTrash", (yield* Store).home);
-    return notes;
+    const store = yield* Store;
+    const unsettled = yield* interruptedCheckouts;
+    for (const entry of namesIn(checkoutsFolder(store.home))) {
+      const child = yield* store.run("findChild", copyOfFolder(entry) ?? "");
+      if (child && isCopy(child) && (hasStrayFolder(child) || awaitsRetiring(child)))
+        unsettled.push(child.id);
+    }
+    const recovered = yield* settleAll(unsettled);
+    yield* emptyTrash;
+    return recovered;
   });
 }
-
-/** Clears a repository of what dead processes left, and gives the copies that only its refs know a record again. */
-export const recoverRepository = Effect.fnUntraced(function* (cwd: string) {
-  const [store, pool] = [yield* Store, yield* Pool];
-  const { target, repository } = yield* pool.run("locate", cwd);
-  yield* pool.run("tidy", repository);
-  const notes: string[] = [];
-  for (const copy of yield* pool.run("copiesInRefs", repository)) {
-    const known = copy.id === target.id || (yield* store.run("findChild", copy.id));
-    const orphan = known ? undefined : yield* pool.run("readOrphan", { home: store.home, repository, copy });
-    if (!orphan) continue;
-    const { id, name, createdAt, checkout, start, saved } = orphan;
-    yield* store.run("create", {
-      ...newChild({ name, origin: basename(target.root), mode: "worktree", parentCwd: target.root }),
-      id,
-      createdAt,
-      checkout,
-      cwd: checkout.root,
-      state: "held",
-      outcome: held("Its record was rebuilt from Git's refs, so whether it was joined is not known."),
-      fork: { target, positions: [], start, saved, joins: [], included: [], lacks: [] },
-    });
-    notes.push(`${name} (${id}) was found in Git's refs, and can be joined or restored.`);
-  }
-  return notes;
-});

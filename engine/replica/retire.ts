@@ -27,7 +27,8 @@ export const clearCheckout = Effect.fnUntraced(function* (
   if (rest) yield* pool.run("deleteFolders", { home, folders: [rest] });
 });
 
-const release = Effect.fnUntraced(function* (
+/** Records that a checkout is gone, with any other change, and then clears it away. */
+export const release = Effect.fnUntraced(function* (
   copy: Copy,
   change: Partial<Child>,
   spares: number,
@@ -62,27 +63,28 @@ const detach = Effect.fnUntraced(function* ({ id, name, checkout, fork }: Copy) 
   yield* store.run("update", { id, checkout: { ...checkout, attached: false } });
 });
 
+/** `retire`, for a caller that holds the child's lock. */
+export const retireLocked = Effect.fnUntraced(function* (child: Child, { spares }: RetireOptions) {
+  const [{ home }, pool] = [yield* Store, yield* Pool];
+  if (!isCopy(child) || !child.checkout.present) return;
+  const { root, repository } = child.checkout;
+  if (!existsSync(`${root}/.git`)) return yield* existsSync(root) ? detach(child) : release(child, {}, 0);
+  if (child.state !== "joined") yield* detach((yield* save(child)).copy);
+  else if ((yield* pool.run("park", { home, root }))?.length === 0) {
+    const allJoined = ({ parts, stranded }: Saved): boolean =>
+      stranded.length === 0 && sameParts(baseOf(child.fork), parts);
+    const { saved, notes } = yield* closeParked(child, {}, spares, allJoined);
+    if (!notes) yield* detach(saved.copy);
+  }
+  yield* pool.run("tidy", repository);
+});
+
 /**
  * Call once no agent works in a copy, whatever became of it. The checkout is freed only if all of it has been
  * joined and no process uses it. Safe to repeat.
  */
-export function retire(id: string, { spares }: RetireOptions): Operation<void> {
-  return withChild(id, (child) =>
-    Effect.gen(function* () {
-      const [{ home }, pool] = [yield* Store, yield* Pool];
-      if (!isCopy(child) || !child.checkout.present) return;
-      const { root, repository } = child.checkout;
-      if (!existsSync(`${root}/.git`)) return yield* existsSync(root) ? detach(child) : release(child, {}, 0);
-      if (child.state !== "joined") yield* detach((yield* save(child)).copy);
-      else if ((yield* pool.run("park", { home, root }))?.length === 0) {
-        const allJoined = ({ parts, stranded }: Saved): boolean =>
-          stranded.length === 0 && sameParts(baseOf(child.fork), parts);
-        const { saved, notes } = yield* closeParked(child, {}, spares, allJoined);
-        if (!notes) yield* detach(saved.copy);
-      }
-      yield* pool.run("tidy", repository);
-    }),
-  );
+export function retire(id: string, options: RetireOptions): Operation<void> {
+  return withChild(id, (child) => retireLocked(child, options));
 }
 
 /** Saves a copy's work and frees its checkout, without a join. Returns sentences about what it left. */

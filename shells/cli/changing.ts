@@ -1,17 +1,16 @@
 // The commands that make, join and put away copies.
 import * as Effect from "effect/Effect";
-import { isSettled } from "../../engine/lineage/agent-run.ts";
 import type { Child, JoinOutcome } from "../../engine/lineage/child.ts";
 import { Store } from "../../engine/lineage/store.ts";
 import { fork } from "../../engine/replica/fork.ts";
-import { join } from "../../engine/replica/join.ts";
+import { joinAndRetire } from "../../engine/replica/join.ts";
 import type { Copy } from "../../engine/replica/locked.ts";
 import { expire } from "../../engine/replica/prune.ts";
 import { restore } from "../../engine/replica/restore.ts";
-import { discard, retire } from "../../engine/replica/retire.ts";
+import { discard } from "../../engine/replica/retire.ts";
 import { undo } from "../../engine/replica/undo.ts";
 import { counted, inertLine } from "../../engine/text.ts";
-import { here, isOpen, named, settings } from "./context.ts";
+import { concludeLost, here, isOpen, named, settings } from "./context.ts";
 import type { Handler, Output } from "./run.ts";
 
 function checkoutOutput(verb: string, { id, name, checkout, cwd }: Copy): Output {
@@ -67,19 +66,14 @@ export const forkCommand: Handler<object> = {
 export const joinCommand: Handler<{ force?: boolean; markers?: boolean }> = {
   progress: "Joining",
   run: Effect.fnUntraced(function* ({ name, force, markers }) {
-    const chosen = yield* settings;
+    const { spares } = yield* settings;
     const child = yield* named(name);
-    const outcome = yield* join(child.id, { force, markers });
-    // The join stands whatever becomes of the clean-up, which `recover` can repeat.
-    const cleanUp =
-      child.agent && !isSettled(child.agent) ? Effect.void : Effect.andThen(retire(child.id, chosen), expire);
-    const trouble = yield* Effect.match(cleanUp, {
-      onSuccess: () => [],
-      onFailure: ({ message }) => [`Its checkout could not be put away: ${message}`],
-    });
+    const lost = child.agent ? yield* concludeLost : [];
+    const outcome = yield* joinAndRetire(child.id, { force, markers, spares });
     const after = yield* (yield* Store).run("child", child.id);
+    yield* Effect.ignore(expire);
     return outcomeOutput(
-      { ...outcome, notes: [...outcome.notes, ...trouble] },
+      { ...outcome, notes: [...lost, ...outcome.notes] },
       `The join of ${child.name}`,
       adviceAfter(after, outcome),
     );
@@ -94,11 +88,31 @@ export const undoCommand: Handler<object> = {
   }),
 };
 
+export const cancelCommand: Handler<object> = {
+  progress: "Stopping",
+  run: Effect.fnUntraced(function* ({ name }) {
+    const { cancel } = yield* Effect.promise(() => import("../../engine/agent/stop.ts"));
+    const child = yield* named(name, ({ agent }) => agent !== undefined && !agent.ending);
+    const status = yield* cancel(child.id, { spares: 0 });
+    const text = {
+      confirmed: `Stopped ${child.name}. Its work is saved, and not joined.`,
+      unconfirmed: `Told ${child.name} to stop, but some of its processes may still run. Cancel it again.`,
+      "already-ended": `${child.name} had already ended.`,
+    }[status];
+    return {
+      json: { id: child.id, name: child.name, status },
+      text,
+      status: status === "unconfirmed" ? 2 : 0,
+    };
+  }),
+};
+
 export const discardCommand: Handler<{ force?: boolean }> = {
   progress: "Saving",
   run: Effect.fnUntraced(function* ({ name, force }) {
     const { spares } = yield* settings;
     const child = yield* named(name);
+    if (child.agent) yield* concludeLost;
     const notes = yield* discard(child.id, { spares, force });
     const text = [
       `Saved ${child.name} and freed its checkout. To bring it back: replicate restore ${child.id}`,

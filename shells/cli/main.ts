@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // The `replicate` command. This file only parses; each command's code loads when it runs.
 import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { inert, inertJson } from "../../engine/text.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { addBenchCommand } from "./bench-command.ts";
 import { type Handler, reportFailure, run } from "./run.ts";
@@ -12,6 +13,7 @@ const program = new Command("replicate")
     "after",
     "\nA copy is named by its name, branch or id.\nExit status: 0 done, 1 conflict or held join, 2 error.",
   )
+  .configureOutput({ outputError: (text, write) => write(inert(text)) })
   .exitOverride();
 
 function command<Options>(
@@ -63,7 +65,7 @@ command(
   "show <name>",
   "show a copy's task, answer, commits, cost and join",
   ["show fix-login"],
-  async () => (await reading()).showCommand,
+  async () => (await import("./show.ts")).showCommand,
 );
 command(
   "diff <name>",
@@ -76,6 +78,12 @@ command(
   "reverse a copy's join, keeping later edits",
   ["undo fix-login"],
   async () => (await changing()).undoCommand,
+);
+command(
+  "cancel <name>",
+  "stop a running copy and its descendants, and save their work",
+  ["cancel fix-login"],
+  async () => (await changing()).cancelCommand,
 );
 command(
   "discard <name>",
@@ -109,6 +117,12 @@ command(
   )
   .option("--unjoined", "also destroy work that was never joined")
   .option("-n, --dry-run", "only show what would be freed");
+command(
+  "doctor",
+  "check the set-up, and say what to put right",
+  ["doctor", "doctor --json"],
+  async () => (await import("./doctor.ts")).doctorCommand,
+);
 
 addBenchCommand(program);
 
@@ -119,6 +133,6 @@ try {
   else if (error.exitCode !== 0) {
     process.exitCode = 2;
     if (process.argv.includes("--json"))
-      console.log(JSON.stringify({ error: { code: "invalid", message: error.message } }));
+      console.log(inertJson({ error: { code: "invalid", message: error.message } }));
   }
 }

@@ -28,3 +28,16 @@ export function table(rows: readonly (readonly string[])[]): string {
   for (const row of rows) made.push(row.map(inertLine));
   return made.toString().replace(/ +$/gm, "");
 }
+
+/** A table without the last columns that would make a terminal wrap its lines. The first `least` always stay. */
+export function fittedTable(rows: readonly (readonly string[])[], least: number): string {
+  const text = table(rows);
+  const fits =
+    !process.stdout.columns || text.split("\n").every((line) => line.length <= process.stdout.columns);
+  return fits || (rows[0]?.length ?? 0) <= least
+    ? text
+    : fittedTable(
+        rows.map((row) => row.slice(0, -1)),
+        least,
+      );
+}
