@@ -12,7 +12,7 @@ interface ChatMessage {
 }
 
 export interface Request {
-  /** The name of the copy that asks, `parent`, or `compaction`. */
+  /** The name of the child that asks, `parent`, or `compaction`. */
   readonly actor: string;
   readonly authorization: string | undefined;
   readonly body: { readonly messages: readonly ChatMessage[]; readonly tools?: readonly unknown[] };
@@ -51,11 +51,14 @@ export function call(tool: string, input: object): Call {
   return { tool, input };
 }
 
+/** How a replica's assignment begins, and how a script names any other child in its task. */
+const NAMING = /^You are (?:now )?"(.+?)"/m;
+
 function toRequest(body: Request["body"], authorization: string | undefined): Request {
   const texts = body.messages.map(({ content }) =>
     typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join(""),
   );
-  const name = texts.flatMap((text) => /^You are now "(.+?)", a copy/.exec(text)?.[1] ?? []).at(-1);
+  const name = texts.flatMap((text) => NAMING.exec(text)?.[1] ?? []).at(-1);
   return { actor: body.tools ? (name ?? "parent") : "compaction", authorization, body, texts };
 }
 

@@ -2,6 +2,8 @@
 import type { Ending } from "../lineage/agent-run.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Boundary } from "./conversation.ts";
+import type { Flag } from "./invocation.ts";
+import type { ToolPolicy } from "./tool-policy.ts";
 
 /** Holds the child's id. Every process that the child starts inherits it, and can be found by it. */
 export const CHILD_VARIABLE = "REPLICATE_CHILD";
@@ -30,12 +32,22 @@ export interface Brief {
   readonly boundary: Boundary;
   /** The first user message. */
   readonly assignment: string;
-  readonly tools: readonly string[];
+  readonly skills: readonly string[];
+  readonly systemPrompt: { readonly mode: "append" | "replace"; readonly text: string } | undefined;
+  /** The tools that it starts with. Undefined leaves Pi's choice, less what the guards deny. */
+  readonly tools: readonly string[] | undefined;
+  /** What its launch added to the root's command line and environment. */
+  readonly added: { readonly flags: readonly Flag[]; readonly variables: readonly string[] };
   /** For a child whose requests repeat its parent's prefix. */
   readonly pin: { readonly forcedPrompt: string | undefined; readonly cacheKey: string } | undefined;
   /** `git` refuses `git push` and `git stash`. */
-  readonly guards: { readonly confinement: Confinement | undefined; readonly git: boolean };
+  readonly guards: {
+    readonly confinement: Confinement | undefined;
+    readonly git: boolean;
+    readonly tools?: ToolPolicy | undefined;
+  };
   readonly autoExit: boolean;
+  readonly outlastsEscape: boolean;
   /** The root's, so that no child can loosen its own limits. */
   readonly settings: Settings;
 }

@@ -6,6 +6,11 @@ import { Tasks } from "./tasks.ts";
 /** Pi starts a user's command at once, unless another extension runs it elsewhere. */
 const SPAWN_WAIT_MS = 2000;
 
+/** Pi's own tools, which never wait for a child. */
+const PI_TOOLS = new Set(["read", "write", "edit", "bash", "powershell", "grep", "find", "ls"]);
+/** An extension's tool that runs this long may be waiting for the join. One that edits files has ended by then. */
+const PATIENCE_MS = 1000;
+
 /** Pi reports the start of a `!` command but not its end, so this follows the process that it starts. */
 function userCommandEnded(): Promise<void> {
   return new Promise((resolve) => {
@@ -34,17 +39,29 @@ export class Gate {
   #waiting: (() => void)[] = [];
   readonly #inside = new Tasks();
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
+  /** With `awaitedInTools`, a join also goes ahead during a batch in which only extensions' slow tools are left. */
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, awaitedInTools: boolean) {
     // A gate made during a run may have missed the start of a tool.
     this.#inBatch = ctx.signal !== undefined;
+    const running = new Set<string>();
+    let patience: NodeJS.Timeout | undefined;
     const endBatch = (): void => {
+      clearTimeout(patience);
       this.#inBatch = false;
       this.#admit();
     };
+    const reconsider = (): void => {
+      clearTimeout(patience);
+      if (awaitedInTools && running.size === 0) patience = setTimeout(endBatch, PATIENCE_MS);
+    };
+    if (this.#inBatch) reconsider();
+    pi.on("tool_execution_end", ({ toolCallId }) => (running.delete(toolCallId) ? reconsider() : undefined));
     pi.on("turn_end", endBatch);
     pi.on("agent_settled", endBatch);
-    pi.on("tool_execution_start", async () => {
+    pi.on("tool_execution_start", async ({ toolCallId, toolName }) => {
       this.#inBatch = true;
+      if (PI_TOOLS.has(toolName)) running.add(toolCallId);
+      reconsider();
       await this.#inside.drained();
     });
     pi.on("user_bash", async () => {

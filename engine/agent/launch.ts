@@ -1,7 +1,6 @@
 // The one path by which any child starts. Children differ only by their `ChildPlan`.
 import { basename, dirname } from "node:path";
 import * as Effect from "effect/Effect";
-import { builtFile } from "../built-file.ts";
 import type { Operation } from "../engine.ts";
 import { Fault } from "../fault.ts";
 import { childFolder, privateFolder } from "../home.ts";
@@ -13,23 +12,16 @@ import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { type Child, titleOf } from "../lineage/child.ts";
 import { newChild } from "../lineage/new-child.ts";
 import { Store } from "../lineage/store.ts";
-import { snapshotParent } from "../replica/fork.ts";
-import {
-  type Brief,
-  CHILD_COMMAND,
-  CHILD_VARIABLE,
-  type Confinement,
-  HOME_VARIABLE,
-  KEY_VARIABLE,
-} from "./brief.ts";
+import { eraseChild, snapshotParent } from "../replica/fork.ts";
+import { makeManagedWorktree } from "../replica/managed.ts";
+import { type Brief, CHILD_VARIABLE, type Confinement, HOME_VARIABLE, KEY_VARIABLE } from "./brief.ts";
+import { additions, commandFor, inheritedEnvironment } from "./command.ts";
 import { attempt } from "./conclude.ts";
 import { writeSession } from "./conversation.ts";
 import { childFile, writeOnce } from "./files.ts";
-import type { Flag } from "./invocation.ts";
 import { openLedger, overBudget } from "./ledger.ts";
 import type { ChildPlan, Parent } from "./plan.ts";
-import { extensionsFolder, extensionsLeftBehind, packagesLeftBehind } from "./project.ts";
-import { isWithin, realPath } from "./real-path.ts";
+import { realPath } from "./real-path.ts";
 import { NOTHING } from "./usage.ts";
 
 export interface Launching {
@@ -52,45 +44,6 @@ function confinementOf(child: Child, parent: Parent, home: string): Confinement 
   };
 }
 
-function commandFor(
-  child: AgentChild,
-  plan: ChildPlan,
-  parent: Parent,
-  host: Host,
-  session: string,
-): string[] {
-  const { program, flags } = parent.invocation;
-  const discovers = parent.approved && !flags.some(([name]) => name === "--no-extensions");
-  const own = flags.flatMap(([name, path]) => (name === "--extension" && path ? path : []));
-  // Two copies of one extension would register the same tool, and Pi would exit.
-  const extensions = [
-    builtFile("child.js"),
-    ...own
-      .slice(parent.self ? 1 : 0)
-      .filter((path) => !discovers || !isWithin(extensionsFolder(parent.cwd), path)),
-    ...(discovers ? extensionsLeftBehind(parent.cwd, child.cwd) : []),
-    ...(child.fork ? packagesLeftBehind(parent.packagedExtensions, child.fork.target.root, child.cwd) : []),
-    ...(plan.extensions ?? []),
-  ];
-  const told: Flag[] = [
-    ["--session", session],
-    ["--provider", child.agent.provider],
-    ["--model", child.agent.model],
-    ["--thinking", plan.thinking ?? parent.thinking],
-  ];
-  return [
-    ...program,
-    ...extensions.flatMap((path) => ["--extension", path]),
-    ...[...flags.filter(([name]) => name !== "--extension"), ...told].flatMap(
-      (flag) => flag as readonly string[],
-    ),
-    ...(plan.flags ?? []),
-    parent.approved ? "--approve" : "--no-approve",
-    ...(host.hasPane ? [] : ["--print"]),
-    `/${CHILD_COMMAND}`,
-  ];
-}
-
 const startPi = Effect.fnUntraced(function* (
   made: Child,
   checkout: Operation<Child>,
@@ -101,7 +54,8 @@ const startPi = Effect.fnUntraced(function* (
   const store = yield* Store;
   const folder = yield* attempt(() => privateFolder(childFolder(store.home, made.id)));
   const session = childFile(folder, "session");
-  const about = { cwd: made.cwd, title: titleOf(made), parentSession: parent.sessionFile };
+  const parentSession = plan.standalone ? undefined : parent.sessionFile;
+  const about = { cwd: made.cwd, title: titleOf(made), parentSession };
   const [boundary] = yield* Effect.all(
     [
       attempt(() => writeSession(session, plan.conversation?.entries ?? [], about)),
@@ -120,10 +74,18 @@ const startPi = Effect.fnUntraced(function* (
     depth: agent.depth,
     boundary,
     assignment: plan.assignment(child),
-    tools: plan.tools ?? parent.tools,
+    skills: plan.skills ?? [],
+    systemPrompt: plan.systemPrompt,
+    tools: plan.tools?.only ?? (plan.replica ? parent.tools : undefined),
+    added: additions(plan, parent),
     pin: plan.replica ? { forcedPrompt: plan.conversation?.forcedPrompt, cacheKey } : undefined,
-    guards: { confinement: confinementOf(child, parent, store.home), git: plan.replica },
+    guards: {
+      confinement: confinementOf(child, parent, store.home),
+      git: plan.replica,
+      tools: plan.tools ?? (plan.replica ? parent.self?.brief.guards.tools : undefined),
+    },
     autoExit: plan.autoExit,
+    outlastsEscape: host.hasPane && plan.outlastsEscape === true,
     // Nobody watches a nested join. The user reviews its changes with those of the copy that it joins.
     settings: { ...parent.settings, join: child.mode === "worktree" ? "auto" : parent.settings.join },
   };
@@ -133,7 +95,7 @@ const startPi = Effect.fnUntraced(function* (
     command: yield* attempt(() => commandFor(child, plan, parent, host, session)),
     cwd,
     env: {
-      ...parent.env,
+      ...inheritedEnvironment(parent),
       ...plan.env,
       PWD: cwd,
       [CHILD_VARIABLE]: id,
@@ -142,12 +104,33 @@ const startPi = Effect.fnUntraced(function* (
     },
     logFile: childFile(folder, "log"),
     checkout: child.checkout && { path: child.checkout.root, primary: dirname(child.checkout.repository) },
+    layout: plan.pane?.layout,
+    focus: plan.pane?.focus,
+    keepOpen: agent.keepPane !== undefined,
   });
 });
 
+/** Gives a stored child its place. `checkout` is the part that need not hold up the caller. A failure leaves nothing. */
+function place(
+  child: Child,
+  { workspace }: ChildPlan,
+): Operation<{ child: Child; checkout: Operation<Child> }> {
+  if (workspace === "worktree") return snapshotParent(child);
+  if (workspace === "shared") {
+    return Effect.succeed({
+      child,
+      checkout: Store.use((store) => store.run("markReady", { id: child.id })),
+    });
+  }
+  return makeManagedWorktree(child, workspace).pipe(
+    Effect.map((made) => ({ child: made, checkout: Effect.succeed(made) })),
+    Effect.onError(() => Effect.ignore(eraseChild(child))),
+  );
+}
+
 /**
- * Records a child and, for a worktree, snapshots the parent's files. A failure up to here leaves
- * nothing behind; after it, the child yields exactly one result.
+ * Records a child, and snapshots the parent's files or makes a managed worktree. A failure up to here
+ * leaves nothing behind; after it, the child yields exactly one result.
  */
 export function admitChild(
   plan: ChildPlan,
@@ -164,10 +147,11 @@ export function admitChild(
     }
     const host = yield* chooseHost(settings.host, parent.env, parent.interactive);
     const record = newChild({
+      id: plan.id,
       name: plan.name,
       origin: parent.name || (yield* host.paneName) || basename(parent.cwd),
-      mode: plan.workspace,
-      parentCwd: parent.cwd,
+      mode: typeof plan.workspace === "string" ? plan.workspace : "managed",
+      parentCwd: plan.cwd ?? parent.cwd,
       agent: {
         ...inbox,
         ...(plan.model ?? parent.model),
@@ -177,6 +161,7 @@ export function admitChild(
         depth: (self?.brief.depth ?? 0) + 1,
         toolCallId: plan.toolCallId,
         review: settings.join === "review",
+        keepPane: host.hasPane ? plan.pane?.keep : undefined,
         launching: true,
         closed: false,
         delivered: false,
@@ -188,10 +173,7 @@ export function admitChild(
       maxDepth: settings.maxDepth,
     });
     const { id } = admitted;
-    const { child, checkout } =
-      plan.workspace === "worktree"
-        ? yield* snapshotParent(admitted)
-        : { child: admitted, checkout: store.run("update", { id, state: "ready" }) };
+    const { child, checkout } = yield* place(admitted, plan);
     const failed = ({ message }: Fault): Operation<AgentChild> =>
       store.run("endRun", {
         id,

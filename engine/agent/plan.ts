@@ -1,43 +1,62 @@
 // What a launch starts from. It is captured in one step, before anything asynchronous can change it.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Fault } from "../fault.ts";
-import type { Environment } from "../hosts/host.ts";
+import type { Environment, Launch } from "../hosts/host.ts";
+import type { AgentRun } from "../lineage/agent-run.ts";
 import type { Child } from "../lineage/child.ts";
 import { defaultAgentDir } from "../settings/files.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
-import { type ThisChild, thisChild } from "./brief.ts";
+import { type Brief, type ThisChild, thisChild } from "./brief.ts";
 import type { Conversation } from "./conversation.ts";
 import { type Invocation, thisInvocation } from "./invocation.ts";
 import { packagedExtensions } from "./project.ts";
+import type { ToolPolicy } from "./tool-policy.ts";
 
 type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
 
-interface ModelChoice {
+export interface ModelChoice {
   readonly provider: string;
   readonly model: string;
 }
 
 /** How one child differs from another. What is left out comes from the parent. */
 export interface ChildPlan {
+  /** From `newChildId`, for a shell that must name the child before it is launched. */
+  readonly id?: string;
+  /** Whose result it is, for a consumer that outlives sessions. By default, the session's id. */
+  readonly owner?: string;
   readonly name: string;
   readonly task: string;
   /** The first message, composed once the child has its folder. */
   assignment(child: Child): string;
   /** Without one, the child starts afresh. */
   readonly conversation: Conversation | undefined;
+  /** Its session does not name the parent's. */
+  readonly standalone?: boolean;
   /** A replica keeps its parent's system prompt byte for byte, and may neither push nor stash. */
   readonly replica: boolean;
-  readonly workspace: "worktree" | "shared";
+  /** A branch asks for a managed worktree, at `base` or the committed HEAD. */
+  readonly workspace: "worktree" | "shared" | { readonly branch: string; readonly base?: string | undefined };
+  /** Absolute. Where it works, or the repository that its worktree comes from. */
+  readonly cwd?: string;
   /** Whether it ends with its first final answer. */
   readonly autoExit: boolean;
+  /** In a pane, Escape leaves it waiting for the user instead of ending it. */
+  readonly outlastsEscape?: boolean;
+  readonly pane?: Pick<Launch, "layout" | "focus"> & { readonly keep?: AgentRun["keepPane"] };
   readonly toolCallId?: string;
   readonly model?: ModelChoice;
   readonly thinking?: Thinking;
-  readonly tools?: readonly string[];
-  /** Absolute paths. */
+  /** Without `only`, a replica starts with its parent's active tools, and any other child with Pi's usual ones. */
+  readonly tools?: ToolPolicy;
+  /** The names of skills whose text goes before the assignment. */
+  readonly skills?: readonly string[];
+  readonly systemPrompt?: Brief["systemPrompt"];
+  /** Absolute paths. Like `flags`, they pass on to the child's replicas but not to its other children. */
   readonly extensions?: readonly string[];
-  /** More of Pi's flags, such as `--skill` or `--append-system-prompt`. Other users can see them. */
+  /** More of Pi's flags. Other users can see them. */
   readonly flags?: readonly string[];
+  /** None of the child's own children inherits these. */
   readonly env?: Environment;
 }
 

@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { parseJsonc, readText } from "../settings/jsonc.ts";
 import { isWithin, realPath } from "./real-path.ts";
 
 /** What makes Pi ask whether it may trust a project. One missing from this list only narrows a child's trust. */
@@ -29,6 +30,15 @@ function hasSharedSkills(folder: string): boolean {
 export function isApproved(ctx: ExtensionContext): boolean {
   if (!ctx.isProjectTrusted()) return false;
   return RESOURCES.some((name) => existsSync(join(ctx.cwd, ".pi", name))) || hasSharedSkills(ctx.cwd);
+}
+
+/** The decision that the user has saved in Pi for a real path, or for its nearest ancestor. */
+export function savedTrust(agentDir: string, path: string): boolean | undefined {
+  const file = join(agentDir, "trust.json");
+  const saved = parseJsonc(file, readText(file)) as Record<string, boolean | null>;
+  const nearest = (folder: string): boolean | undefined =>
+    saved[folder] ?? (dirname(folder) === folder ? undefined : nearest(dirname(folder)));
+  return nearest(path);
 }
 
 export function extensionsFolder(cwd: string): string {

@@ -2,9 +2,11 @@ import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
 import { childFolder } from "../home.ts";
+import type { ChangedFile } from "../join/changes.ts";
 import type { Ending, Spend } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
+import { diffstat } from "../replica/diff.ts";
 import type { FullEnding } from "./brief.ts";
 import { attempt } from "./conclude.ts";
 import { childFile, readIfWritten } from "./files.ts";
@@ -23,6 +25,8 @@ export interface Report {
   /** With all its descendants'. */
   readonly spend: Spend;
   readonly descendants: readonly AgentChild[];
+  /** What it changed, as of its last checkpoint. Empty if it has no fork or that cannot be read. */
+  readonly files: readonly ChangedFile[];
 }
 
 /** The result of a child that has ended. */
@@ -45,6 +49,7 @@ export function readReport(id: string): Operation<Report> {
         NOTHING,
       ),
       descendants,
+      files: child.fork ? yield* Effect.orElseSucceed(diffstat(id), () => []) : [],
     };
   });
 }

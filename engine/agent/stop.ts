@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type { Operation } from "../engine.ts";
 import { hostOf } from "../hosts/choose.ts";
+import { keepsPane } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
 import { privateSocketPath } from "../platform/private-socket.ts";
@@ -50,7 +51,8 @@ const closeOne = Effect.fnUntraced(function* (child: AgentChild, settings: Spare
     ? awaitExit(processOf(store.home, child))
     : attempt(() => killProcesses(store.home, child));
   // A terminal server that has gone took the pane with it.
-  if (agent.placement) yield* Effect.ignore(hostOf(agent.placement).close(agent.placement));
+  if (agent.placement && !keepsPane(agent))
+    yield* Effect.ignore(hostOf(agent.placement).close(agent.placement));
   yield* attempt(() => rm(privateSocketPath(store.home, id), { force: true }));
   yield* retire(id, settings);
   yield* store.run("markRun", { id, closed: gone });

@@ -37,8 +37,8 @@ const RETRY_MS = 10_000;
 export interface Consumer {
   /** Stored with each child. A session has at most one supervisor of a name. */
   readonly name: string;
-  /** Whose children these are, for a consumer that outlives sessions. By default, the session's id. */
-  readonly owner?: string;
+  /** Its results may be awaited inside a tool call, so its joins cannot wait for that call to end. */
+  readonly awaitedInTools?: boolean;
   /**
    * Takes a result, and returns the message to put in the session, if any. If it throws or the process
    * dies first, it is called again with the same result; the session still gets one message.
@@ -62,7 +62,10 @@ export class Supervisor {
   readonly #consumer: Consumer;
   readonly #engine: Engine = openEngine(this.home);
   readonly #holder = new LeaseHolder(this.home);
-  readonly #address: { owner: string; consumer: string; lease: Lease };
+  readonly #session: string;
+  /** Whose children it looks after, each with the promise that they have been taken over. */
+  readonly #owners = new Map<string, Promise<void>>();
+  readonly #listening: Promise<void>;
   readonly #gate: Gate;
   readonly #inbox: SessionInbox;
   /** The children whose results are still to be delivered. */
@@ -85,16 +88,24 @@ export class Supervisor {
     this.#ctx = ctx;
     this.#consumer = consumer;
     this.#spares = sparesOf(ctx);
-    const owner = consumer.owner ?? ctx.sessionManager.getSessionId();
-    this.#address = { owner, consumer: consumer.name, lease: this.#holder.lease };
+    this.#session = ctx.sessionManager.getSessionId();
     setMaxListeners(0, this.#closing.signal);
     // Pi calls these in order: the gate opens, the joins behind it finish, and the inbox takes their results.
-    this.#gate = new Gate(pi, ctx);
+    this.#gate = new Gate(pi, ctx, consumer.awaitedInTools === true);
     pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
     this.#inbox = new SessionInbox(pi, ctx, () => this.#tracked.size > 0, starting);
     pi.on("tool_execution_start", () => this.#noteJoins());
     pi.on("session_shutdown", () => this.#close());
-    this.ready = this.#tasks.add(this.#open());
+    this.#listening = this.#holder.listen();
+    this.ready = this.#tasks.add(this.attend(this.#session).then(() => this.#watchStore()));
+  }
+
+  /** Takes over the children of an owner, as it does those of its session. */
+  attend(owner: string): Promise<void> {
+    const adopted =
+      this.#owners.get(owner) ?? this.#tasks.add(this.#listening.then(() => this.#adopt(owner)));
+    this.#owners.set(owner, adopted);
+    return adopted;
   }
 
   run<Value>(operation: Operation<Value>): Promise<Value> {
@@ -108,28 +119,35 @@ export class Supervisor {
 
   /** Resolves once the child is recorded and the parent's files are snapshotted. Its Pi starts afterwards. */
   launch(plan: ChildPlan, parent: Parent): Promise<AgentChild> {
-    markAsOwner(this.#pi, this.#ctx, this.#consumer.name);
-    const admitted = this.ready.then(async () => {
-      const { child, start } = await this.run(admitChild(plan, parent, this.#address));
+    const { owner = this.#session } = plan;
+    if (owner === this.#session) markAsOwner(this.#pi, this.#ctx, this.#consumer.name);
+    const admitted = this.attend(owner).then(async () => {
+      const { child, start } = await this.run(admitChild(plan, parent, this.#addressOf(owner)));
       this.#track(child, this.run(start));
       return child;
     });
     return this.#tasks.add(admitted);
   }
 
-  async #open(): Promise<void> {
-    await this.#holder.listen();
-    await this.#adopt();
+  async #watchStore(): Promise<void> {
     this.#stopWatching = (await this.run(Store.use(Effect.succeed))).watch(() => (this.#storeChanged = true));
   }
 
-  async #adopt(): Promise<void> {
-    const { adopted, rivals } = await this.run(Store.use((store) => store.run("adopt", this.#address)));
+  #addressOf(owner: string): { owner: string; consumer: string; lease: Lease } {
+    return { owner, consumer: this.#consumer.name, lease: this.#holder.lease };
+  }
+
+  async #adopt(owner: string): Promise<void> {
+    const { adopted, rivals } = await this.run(
+      Store.use((store) => store.run("adopt", this.#addressOf(owner))),
+    );
     for (const child of adopted) this.#track(child, undefined);
-    for (const rival of rivals) {
+    const takeOver = async (): Promise<void> => {
       // The socket of a killed process closes a moment before the process counts as gone.
-      this.#holder.watch(rival, () => this.#background(() => sleep(100).then(() => this.#adopt())));
-    }
+      await sleep(100);
+      for (const each of this.#owners.keys()) await this.#adopt(each);
+    };
+    for (const rival of rivals) this.#holder.watch(rival, () => this.#background(takeOver));
   }
 
   #track(child: AgentChild, start: Promise<AgentChild> | undefined): void {
@@ -219,17 +237,19 @@ export class Supervisor {
   async #noteJoins(): Promise<void> {
     if (!this.#storeChanged) return;
     this.#storeChanged = false;
-    const children = await this.run(
-      Store.use((store) => store.run("agents", ["owner", this.#address.owner])),
-    );
-    noteJoins(this.#pi, this.#ctx, children);
+    const children = await this.#forOwners((store, owner) => store.run("agents", ["owner", owner]));
+    noteJoins(this.#pi, this.#ctx, children.flat());
+  }
+
+  #forOwners<Value>(each: (store: Store["Service"], owner: string) => Operation<Value>): Promise<Value[]> {
+    return this.run(Store.use((store) => Effect.forEach(this.#owners.keys(), (owner) => each(store, owner))));
   }
 
   #update(tracked: Tracked, change: Partial<Tracked>): void {
     Object.assign(tracked, change);
     if (this.#closing.signal.aborted) return;
     const rows = [...this.#tracked.values()].flatMap((each) => rowsOf(this.home, each));
-    postRows(this.#pi, { source: this.#consumer.name, rows });
+    postRows(this.#pi, { source: this.#holder.lease.token, rows });
     this.#inbox.wake();
   }
 
@@ -264,7 +284,7 @@ export class Supervisor {
     await this.#tasks.drained();
     this.#stopWatching();
     try {
-      await this.run(Store.use((store) => store.run("releaseLease", this.#address)));
+      await this.#forOwners((store, owner) => store.run("releaseLease", this.#addressOf(owner)));
     } finally {
       this.#holder.close();
       await this.#engine.dispose();

@@ -49,7 +49,7 @@ export const AgentRun = Schema.Struct({
   task: Text,
   provider: Text,
   model: Text,
-  /** Whose result this is: a session's id. */
+  /** Whose result this is: a session's id, or a branch of a tree. */
   owner: Text,
   /** Which of the owner's shells receives it. */
   consumer: Text,
@@ -68,6 +68,8 @@ export const AgentRun = Schema.Struct({
   /** Its creator is still making its folder or starting its process. */
   launching: Schema.Boolean,
   placement: optional(Placement),
+  /** When its pane stays open, with a shell, after it has ended. A cancel closes it in any case. */
+  keepPane: optional(Schema.Literals(["always", "on-failure"])),
   /** Why it must stop. Set before any signal, so that whoever ends the record gives the true reason. */
   stop: optional(Text),
   ending: optional(Ending),
@@ -81,6 +83,12 @@ export type AgentRun = typeof AgentRun.Type;
 /** No process of it can still run. */
 export function isSettled(run: AgentRun): boolean {
   return run.closed;
+}
+
+/** Whether the pane of a child that has ended is left open. */
+export function keepsPane({ keepPane, ending }: AgentRun): boolean {
+  if (!keepPane || ending?.outcome === "cancelled") return false;
+  return keepPane === "always" || (ending?.outcome !== "answered" && ending?.outcome !== "empty");
 }
 
 export function isDelivered(run: AgentRun): boolean {

@@ -46,7 +46,10 @@ export function entriesOf(file) {
 export const resultsIn = (file) => entriesOf(file).filter((entry) => entry.customType === "replicate_result");
 
 /** A project, a model that plays `script`, and ways to start Pi on them. `script` may be filled in later. */
-export async function stage(script, { settings = {}, repo = repository({ "a.txt": numbered(40) }) } = {}) {
+export async function stage(
+  script,
+  { settings = {}, repo = repository({ "a.txt": numbered(40) }), program = PI_ARGUMENTS } = {},
+) {
   const folder = scratch();
   const [agentDir, home, session] = ["agent", "state", "parent.jsonl"].map((name) => join(folder, name));
   const model = await startModel(script);
@@ -67,7 +70,7 @@ export async function stage(script, { settings = {}, repo = repository({ "a.txt"
 
   function start(args, options) {
     const chosen = args.some((word) => /^--(no-)?session$/.test(word)) ? [] : ["--session", session];
-    const child = spawn(process.execPath, [...PI_ARGUMENTS, ...chosen, ...args], {
+    const child = spawn(process.execPath, [...program, ...chosen, ...args], {
       cwd: options.cwd ?? repo.root,
       env: { ...env, ...options.env },
     });

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { createEventBus } from "@earendil-works/pi-coding-agent";
 import { describe, expect, test } from "vitest";
 import { discoverRoles, findRole } from "../../engine/agent/roles/catalog.ts";
-import { allowsTool } from "../../engine/agent/roles/role.ts";
+import { toolPolicy } from "../../engine/agent/roles/role.ts";
 import { checkout, scratch } from "../support/repo.ts";
 
 const PROJECT = "project/.pi/agents/scout.md";
@@ -180,9 +180,7 @@ disable-model-invocation: true`;
     ["spawning: false", ["read", "bash"]],
   ])("with %j allows %j", (header, allowed) => {
     const role = read(file(header));
-    expect(["read", "bash", "replicate", "subagent_send"].filter((tool) => allowsTool(role, tool))).toEqual(
-      allowed,
-    );
+    expect(toolPolicy(role, ["read", "bash", "replicate", "subagent_send"]).only).toEqual(allowed);
   });
 });
 

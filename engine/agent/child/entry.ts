@@ -2,6 +2,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { thisChild } from "../brief.ts";
 import { guardTools } from "./guards.ts";
+import { shapePrompt } from "./instructions.ts";
 import { keepAssignment } from "./keep-assignment.ts";
 import { Life } from "./life.ts";
 import { pinPrompt } from "./pin-prompt.ts";
@@ -12,8 +13,9 @@ import { runToEnding } from "./settle.ts";
 export default async function child(pi: ExtensionAPI): Promise<void> {
   let life = thisChild() as Life | undefined;
   if (!life) await (life = new Life()).listen();
-  const { pin, guards } = life.brief;
+  const { pin, systemPrompt, guards } = life.brief;
   if (pin) pinPrompt(pi, pin);
+  if (systemPrompt) shapePrompt(pi, systemPrompt);
   holdBackEarlyRuns(pi, life);
   keepAssignment(pi, life.brief);
   reportStatus(pi, life);

@@ -5,6 +5,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Brief, Confinement } from "../brief.ts";
 import { resolveAsPi } from "../invocation.ts";
 import { isWithin, realPath } from "../real-path.ts";
+import { permits } from "../tool-policy.ts";
 
 const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
 
@@ -74,6 +75,8 @@ export function guardCommand(
 
 export function guardTools(pi: ExtensionAPI, guards: Brief["guards"]): void {
   pi.on("tool_call", (event, ctx) => {
+    if (guards.tools && !permits(guards.tools, event.toolName))
+      return { block: true, reason: `This agent may not use ${event.toolName}.` };
     const input = event.input as { path?: unknown; command?: unknown };
     if (guards.confinement && FILE_TOOLS.has(event.toolName) && typeof input.path === "string") {
       const path = resolveAsPi(input.path, ctx.cwd);

@@ -44,6 +44,8 @@ export class Life implements ThisChild {
   readonly jobs = new Set<ProcessId>();
   autoExit: boolean;
   assigned = false;
+  /** Its last run was aborted, and it waits for the user. */
+  paused = false;
   ended = false;
   readonly #home: string;
   readonly #folder: string;

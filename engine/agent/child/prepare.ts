@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { Fault } from "../../fault.ts";
+import { permits } from "../tool-policy.ts";
 import { entriesSince } from "../transcript.ts";
 import type { Life } from "./life.ts";
 
@@ -26,7 +27,7 @@ export function holdBackEarlyRuns(pi: ExtensionAPI, life: Life): void {
   });
 }
 
-/** Gives the child its parent's key and tools. Throws if it could not ask its model. */
+/** Gives the child its parent's key, and its tools. Throws if it could not ask its model. */
 export async function prepareChild(
   pi: ExtensionAPI,
   ctx: ExtensionCommandContext,
@@ -45,5 +46,7 @@ export async function prepareChild(
   const connected = Promise.allSettled(pi.getPendingNamespaces().map(({ ready }) => ready));
   await Promise.race([connected, sleep(CONNECT_MS, undefined, { ref: false })]);
   while (!ctx.isIdle()) await ctx.waitForIdle();
-  pi.setActiveTools([...brief.tools]);
+  pi.setActiveTools(
+    (brief.tools ?? pi.getActiveTools()).filter((tool) => permits(brief.guards.tools ?? {}, tool)),
+  );
 }

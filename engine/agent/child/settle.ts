@@ -7,6 +7,7 @@ import type {
 import { toFault } from "../../fault.ts";
 import { CHILD_COMMAND, type FullEnding } from "../brief.ts";
 import { assistantIn, entriesSince, textOf } from "../transcript.ts";
+import { firstMessage } from "./instructions.ts";
 import type { Life } from "./life.ts";
 import { trackPendingWork } from "./pending-work.ts";
 import { prepareChild } from "./prepare.ts";
@@ -67,7 +68,8 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
       expectingRun = false;
       consider();
     }, IDLE_MS).unref();
-    if (!life.autoExit || expectingRun || !session.isIdle() || session.hasPendingMessages()) return;
+    if (!life.autoExit || life.paused) return;
+    if (expectingRun || !session.isIdle() || session.hasPendingMessages()) return;
     const verdict = judge(session, life);
     const mayGoOn = verdict.outcome === "answered" || verdict.outcome === "empty";
     if (!mayGoOn || !hasPendingWork()) end(session, verdict);
@@ -97,8 +99,9 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
   async function begin(ctx: ExtensionCommandContext): Promise<void> {
     try {
       await prepareChild(pi, ctx, life);
+      const message = firstMessage(pi, life.brief);
       life.assigned = true;
-      say(life.brief.assignment);
+      say(message);
       bind(ctx);
     } catch (error) {
       end(ctx, { outcome: "failed-start", error: `It could not start: ${toFault(error).message}` });
@@ -133,7 +136,9 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
   pi.on("agent_settled", ({ aborted }, ctx) => {
     if (!life.assigned || life.ended) return;
     expectingRun = false;
-    if (aborted && life.autoExit) return end(ctx, { outcome: "interrupted", error: "It was interrupted." });
+    life.paused = aborted && life.brief.outlastsEscape;
+    if (aborted && life.autoExit && !life.paused)
+      return end(ctx, { outcome: "interrupted", error: "It was interrupted." });
     // Pi runs this once every other extension has had its chance to start another turn.
     pi.sendUserMessage(`/${CHILD_COMMAND}`, { expandPromptTemplates: true });
   });

@@ -1,9 +1,20 @@
+import { permits, type ToolPolicy } from "../tool-policy.ts";
+
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export const SESSION_MODES = ["standalone", "lineage-only", "fork"] as const;
 export const PROMPT_MODES = ["append", "replace"] as const;
 
 /** The tools that start or control other agents. */
-const SPAWNING_TOOLS = /^(replicate|subagents_list|subagent(_(interrupt|cancel|resume|send|stop))?)$/;
+const SPAWNING_TOOLS = [
+  "replicate",
+  "subagent",
+  "subagent_interrupt",
+  "subagent_cancel",
+  "subagent_resume",
+  "subagent_send",
+  "subagent_stop",
+  "subagents_list",
+];
 
 /** What a role file says, with defaults filled in. */
 export interface RoleDefinition {
@@ -61,8 +72,9 @@ export interface RoleDiagnostic {
   readonly provider?: string | undefined;
 }
 
-/** Whether a child in this role may have the tool. A denial holds in any letter case. */
-export function allowsTool(role: RoleDefinition, tool: string): boolean {
-  if (role.denyTools.some((denied) => denied.toLowerCase() === tool.toLowerCase())) return false;
-  return (role.spawning || !SPAWNING_TOOLS.test(tool)) && (role.tools?.includes(tool) ?? true);
+/** The tools that a child in this role may have, out of those that its launch asks for, if it asks. */
+export function toolPolicy(role: RoleDefinition | undefined, requested?: readonly string[]): ToolPolicy {
+  const deny = [...(role?.denyTools ?? []), ...(role?.spawning === false ? SPAWNING_TOOLS : [])];
+  const only = (requested ?? role?.tools)?.filter((tool) => permits({ only: role?.tools, deny }, tool));
+  return { only, deny };
 }
