@@ -129,10 +129,9 @@ export async function apply(request: ApplyRequest): Promise<Disturbance | undefi
   const { home } = request;
   const { root } = request.repo;
   const folder = journalFolder(home, request.checkout);
-  const steps = [
-    ...request.steps.filter(({ after }) => !after),
-    ...request.steps.filter(({ after }) => after),
-  ];
+  // Additions come last: after a disturbance, others have then seen no file come and go.
+  const rank = ({ before, after }: Step): number => (!after ? 0 : before ? 1 : 2);
+  const steps = request.steps.toSorted((a, b) => rank(a) - rank(b));
   const journal = await prepare(folder, request, steps).catch((error: unknown) => {
     discardJournal(folder);
     throw failure(root, error, "No file was changed.");

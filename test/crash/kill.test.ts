@@ -23,15 +23,15 @@ async function withCopy(base) {
 }
 
 /** `prepare` makes the state before the command; `verify` gets it after the crash and its recovery. */
-async function sweep(args, prepare, verify, choose = distinct) {
+async function expectSurvival(args, prepare, verify, choose = distinct) {
   const steps = choose(await (await prepare()).stepsOf(args));
   await forEachStep(steps, async (step, index) => {
     const at = await prepare();
     const { signal, stderr } = await at.command(args, { ...step, action: "kill" });
     expect(signal, stderr).toBe("SIGKILL");
-    // Any command recovers first, with the same call as here.
-    if (index % 5 > 0) expect((await at.run(recoverCrashes)).failures).toEqual([]);
-    else expect(await at.command([index % 2 ? "list" : "recover"])).toMatchObject({ status: 0 });
+    // `recoverCrashes` is what every other command does first.
+    const byCommand = async () => JSON.parse((await at.command(["recover", "--json"])).stdout);
+    expect((await (index % 6 ? at.run(recoverCrashes) : byCommand())).failures).toEqual([]);
     await expectTidy(at);
     await verify(at);
   });
@@ -58,7 +58,7 @@ async function expectRestorable({ run, copy, files, unjoined }) {
 
 describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
   test("in a fork", () =>
-    sweep(
+    expectSurvival(
       ["fork", "next"],
       async () => {
         const at = await withCopy();
@@ -74,7 +74,7 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
       },
     ));
 
-  test("in a join and its clean-up", () => sweep(["join", "copy"], withCopy, expectJoinable));
+  test("in a join and its clean-up", () => expectSurvival(["join", "copy"], withCopy, expectJoinable));
 
   test.skipIf(
     statSync("/dev/shm", { throwIfNoEntry: false })?.dev === statSync(scratch()).dev ||
@@ -85,11 +85,11 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
     const staging = ({ step }) =>
       /stage\.near$|near\.part$|stage-ID$|journals\/ID\/stage$|applied/.test(step);
     const choose = (steps) => steps.filter(EVERY_STEP ? ({ step }) => /journals|stage/.test(step) : staging);
-    return sweep(["join", "copy"], () => withCopy(mkdtempSync(`${base}/t`)), expectJoinable, choose);
+    return expectSurvival(["join", "copy"], () => withCopy(mkdtempSync(`${base}/t`)), expectJoinable, choose);
   });
 
   test("in an undo", () =>
-    sweep(
+    expectSurvival(
       ["undo", "copy"],
       async () => {
         const at = await withCopy();
@@ -106,13 +106,13 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
     ));
 
   test("in a discard", () =>
-    sweep(["discard", "copy"], withCopy, async (at) => {
+    expectSurvival(["discard", "copy"], withCopy, async (at) => {
       await at.run(discard(at.copy.id, SPARES));
       await expectRestorable(at);
     }));
 
   test("in a restore", () =>
-    sweep(
+    expectSurvival(
       ["restore", "copy"],
       async () => {
         const at = await withCopy();
@@ -125,7 +125,7 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
     ));
 
   test("in a prune", () =>
-    sweep(
+    expectSurvival(
       ["prune", "--older-than", "0"],
       async () => {
         const at = await withCopy();
@@ -141,7 +141,7 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
     ));
 
   test("in the recovery of a join, with a file edited since", () =>
-    sweep(
+    expectSurvival(
       ["recover"],
       async () => {
         const at = await withCopy();
