@@ -5,13 +5,14 @@ import { childPath, onDisk, type RepoPath, toRepoPath } from "../git/path.ts";
 import { openGitDirectory, openRepository } from "../git/repository.ts";
 import { cloneFile } from "../platform/file-system.ts";
 import { type Board, claim } from "../pool/board.ts";
+import { keptFacts } from "../snapshot/facts.ts";
 import { type Entry, Flag, splitListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { treeRules } from "../snapshot/rules.ts";
-import { diskMode, isSymlink, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
+import { diskMode, isSymlink, permissions, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
 import { matchesFile } from "../snapshot/sweep.ts";
 import { openVault } from "../snapshot/vault.ts";
-import { formOf, openWorkingFiles, withOriginalBytes, writeContent } from "../snapshot/working-files.ts";
+import { openWorkingFiles, withOriginalBytes, writeContent } from "../snapshot/working-files.ts";
 import type { PartPlan } from "./plan.ts";
 
 export interface FillRequest {
@@ -58,16 +59,25 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
     return entry.flags | (sameStat(statBlock(from), entry.stat) ? 0 : Flag.racy);
   };
 
+  const kept = plan.fromParent ? undefined : keptFacts(home, id, plan.part);
+  const makesLinks = plan.fromParent || repo.config.flag("core.symlinks", true);
+
   const writeFromSnapshot = (path: RepoPath, entry: Entry): Promise<void> => {
     const version = unseen.hidden.get(path) ?? entry;
+    const facts = kept?.get(path);
     const origin = {
-      file: source && onDisk(source, path),
-      raw: /[^0]/.test(entry.raw) ? entry.raw : undefined,
+      // Even in a restore, the parent's file may be the only place left with the bytes that a filter hides.
+      file: plan.parent && onDisk(plan.parent.root, path),
+      raw: facts?.raw ?? (/[^0]/.test(entry.raw) ? entry.raw : undefined),
       vault,
       blobs,
     };
+    const form = {
+      symlink: makesLinks && isSymlink(entry.stat),
+      permissions: facts?.permissions ?? (isSymlink(entry.stat) ? 0o644 : permissions(entry.stat)),
+    };
     return withOriginalBytes(files, path, version, origin, (content) =>
-      writeContent(onDisk(root, path), content, formOf(entry.stat)),
+      writeContent(onDisk(root, path), content, form),
     );
   };
 

@@ -1,12 +1,12 @@
 // The first step of a checkout: gives a new or recycled folder the plan's shape, and marks the files to write.
-import { mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync } from "node:fs";
 import { childPath, onDisk, type RepoPath } from "../git/path.ts";
 import { cacheFile } from "../home.ts";
 import { readNames, removeTree } from "../platform/file-system.ts";
 import { type Board, close } from "../pool/board.ts";
 import { Flag, type Listing, splitListings } from "../snapshot/listing.ts";
 import { loadCache } from "../snapshot/listing-cache.ts";
-import { diskMode, isFolder, isSymlink, sameStat, statBlock } from "../snapshot/stat.ts";
+import { diskMode, isFolder, isSymlink, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
 import { freshnessTest } from "../snapshot/sweep.ts";
 
 export interface LayOutRequest {
@@ -21,6 +21,11 @@ const FOLDER = -1;
 const UNKNOWN = -2;
 
 const REUSABLE = Flag.watched | Flag.pristine;
+
+/** A recycled folder's last user may have closed it. */
+function makeWritable(folder: string | Buffer, stat = statBlock(folder) as StatBlock): void {
+  if ((diskMode(stat) & 0o700) !== 0o700) chmodSync(folder, 0o700);
+}
 
 /** Returns how many files are left to write. Nothing that the plan does not name survives. */
 export function layOut({ home, root, listings, board }: LayOutRequest): number {
@@ -55,6 +60,7 @@ export function layOut({ home, root, listings, board }: LayOutRequest): number {
     const have = existed ? spare.folders.get(folder) : undefined;
     // A volatile listing may have skipped a ".git".
     const fresh = have !== undefined && !(have.flags & Flag.volatile) && isFresh(have);
+    if (existed) makeWritable(onDisk(root, folder), fresh ? have.stat : undefined);
     const found = existed ? contents(folder, have, fresh) : new Map<RepoPath, number>();
     const subfolders: [Listing, boolean][] = [];
     const toMake: RepoPath[] = [];
@@ -64,7 +70,7 @@ export function layOut({ home, root, listings, board }: LayOutRequest): number {
       const name = names[index] as RepoPath;
       const flags = want.flagsOf(index);
       const had = found.get(name);
-      if (flags & Flag.absent) continue;
+      if (flags === 0 || flags & Flag.absent) continue;
       if (flags & Flag.leftOut && !(flags & Flag.included)) want.setFlags(index, 0);
       else if (flags & Flag.nested) toMake.push(name);
       else if (isFolder(want.data, want.entryAt(index))) {

@@ -7,7 +7,7 @@ import type { Part } from "../lineage/child.ts";
 import type { Included } from "../snapshot/included.ts";
 import { encodeListing, type Entry, Flag, type Listing, shareListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
-import { entriesWith, type Scan } from "../snapshot/scan.ts";
+import { entriesWith, type Scan } from "../snapshot/found.ts";
 import { NO_STAT, withDiskMode } from "../snapshot/stat.ts";
 import type { Blobs } from "../snapshot/vault.ts";
 

@@ -41,11 +41,17 @@ export function stampOf(stats: BigIntStats | undefined): string {
   return stats ? `${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}` : "";
 }
 
-/** Whether the file could have changed again after `time` within one tick of its file system's clock. */
-export function isRacy(stats: BigIntStats | undefined, time: number): boolean {
-  if (!stats) return false;
-  const tick = stats.ctimeNs % 1_000_000n === 0n ? 2000 : 25;
-  return Number(stats.ctimeMs) + tick >= time;
+/** File times lag the clock by up to 10 ms, or by two seconds more where they have no fraction. */
+const FINE_TICK_MS = 20;
+const COARSE_TICK_MS = 2020;
+
+/** Whether a file that changed at `changed` could change again at `now` and keep its times. Both are in ms. */
+export function isRacyTime(changed: number, now: number): boolean {
+  return changed >= now - (changed % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
+}
+
+export function isRacy(stats: BigIntStats | undefined, now: number): boolean {
+  return stats !== undefined && isRacyTime(Number(stats.ctimeNs / 1000n) / 1000, now);
 }
 
 /** A cache that parses a file again only when it changed. It gives `undefined` for an absent file. */

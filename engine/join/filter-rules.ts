@@ -1,10 +1,8 @@
 // Equal blob ids do not mean equal files: a clean filter may drop part of one, as it does a notebook's output.
-import { hashContent } from "../git/content.ts";
-import type { Oid } from "../git/object.ts";
 import type { RepoPath } from "../git/path.ts";
-import { type Change, sameVersion, type Version } from "../git/tree.ts";
+import { type Change, sameVersion } from "../git/tree.ts";
 import { Flag } from "../snapshot/listing.ts";
-import { smudged } from "../snapshot/working-files.ts";
+import { survives } from "../snapshot/working-files.ts";
 import type { Sides } from "./sides.ts";
 
 const PARENTS_HIDDEN = "was changed by both sides, and its filter hides some of the parent's change.";
@@ -21,12 +19,6 @@ export async function applyFilterRules(
 ): Promise<Map<RepoPath, string>> {
   const { files, objects, ours, changes, inBase, baseFiltered, factsOf } = sides;
   const refused = new Map<RepoPath, string>();
-
-  /** Whether the filter gives these very bytes back, so that the blob loses nothing. */
-  const survives = async (path: RepoPath, version: Version, raw: Oid | undefined): Promise<boolean> =>
-    raw === undefined ||
-    raw === version.id ||
-    (await hashContent(objects.hash, await smudged(files, objects, path, version))) === raw;
 
   for (const path of new Set([...changes.keys(), ...writes.keys()])) {
     const entry = ours.entryAt(path);
@@ -45,15 +37,22 @@ export async function applyFilterRules(
 
     if (!write || (write.after && write.after.id === write.before?.id)) {
       // The merge leaves the parent's content standing.
-      if (!copy || copyKeptBytes || (copy.id !== inBase(path)?.id && (await survives(path, copy, raw))))
+      if (
+        !copy ||
+        copyKeptBytes ||
+        (copy.id !== inBase(path)?.id && (await survives(files, objects, path, copy, raw)))
+      )
         continue;
       if (parentKeptBytes)
         writes.set(path, { path, before: { mode: entry.mode, id: "" }, after: write?.after ?? copy });
       else refused.set(path, COPYS_HIDDEN);
     } else if (write.before && (!parentKeptBytes || write.before.id !== inBase(path)?.id)) {
-      if (write.before.id === inBase(path)?.id || !(await survives(path, write.before, entry.raw)))
+      if (
+        write.before.id === inBase(path)?.id ||
+        !(await survives(files, objects, path, write.before, entry.raw))
+      )
         refused.set(path, PARENTS_HIDDEN);
-      else if (copy && write.after?.id !== copy.id && !(await survives(path, copy, raw)))
+      else if (copy && write.after?.id !== copy.id && !(await survives(files, objects, path, copy, raw)))
         refused.set(path, COPYS_HIDDEN);
     }
   }

@@ -3,7 +3,7 @@ import { beginPack, type PendingPack } from "../git/pack-writer.ts";
 import { onDisk, pathText, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Fork, Part, Position, Target } from "../lineage/child.ts";
-import type { FileFacts } from "../snapshot/checkpoint.ts";
+import type { FileFacts } from "../snapshot/facts.ts";
 import type { CopyName } from "../snapshot/names.ts";
 import { partRoot, repositoryAt } from "../snapshot/nested.ts";
 import { baseOf, partAt, pathsIn, sameParts } from "../lineage/parts.ts";

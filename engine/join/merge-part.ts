@@ -8,11 +8,13 @@ import type { Part } from "../lineage/child.ts";
 import { mergeDriver } from "../merge/driver.ts";
 import { mergeTrees } from "../merge/tree-merge.ts";
 import { anchorsOf } from "../snapshot/anchors.ts";
-import { type FileFacts, filterName } from "../snapshot/checkpoint.ts";
+import { type FileFacts, keptFacts } from "../snapshot/facts.ts";
+import { fileLookup } from "../snapshot/found.ts";
 import type { CopyName } from "../snapshot/names.ts";
 import { readPart } from "../snapshot/stored.ts";
-import { treeRules } from "../snapshot/rules.ts";
-import { fileLookup, scan, storeBlob } from "../snapshot/scan.ts";
+import { filterName, treeRules } from "../snapshot/rules.ts";
+import { storeBlob } from "../snapshot/read-files.ts";
+import { scan } from "../snapshot/scan.ts";
 import { openVault } from "../snapshot/vault.ts";
 import type { WorkingFiles } from "../snapshot/working-files.ts";
 import { applyFilterRules } from "./filter-rules.ts";
@@ -110,6 +112,7 @@ export async function mergePart(request: PartRequest): Promise<PartMerge> {
     if (!version && !ours.entryAt(path))
       refuse(path, "sparse", "was deleted by the copy, but lies outside the parent's sparse checkout.");
   }
+  const kept = copyRoot === undefined ? keptFacts(home, copy.id, request.saved) : undefined;
   const sides: Sides = {
     files,
     objects,
@@ -119,7 +122,8 @@ export async function mergePart(request: PartRequest): Promise<PartMerge> {
     baseFiltered: before.unseen.filtered,
     changes,
     copyRoot,
-    factsOf: (path) => facts.get(childPath(prefix, path)) ?? { raw: after.unseen.filtered.get(path) },
+    factsOf: (path) =>
+      facts.get(childPath(prefix, path)) ?? kept?.get(path) ?? { raw: after.unseen.filtered.get(path) },
   };
   for (const [path, why] of await applyFilterRules(sides, writes, conflicted)) refuse(path, "filter", why);
   const conflicts = merge.conflicts.map((conflict) => ({

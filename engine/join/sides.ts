@@ -1,7 +1,7 @@
 import type { Oid } from "../git/object.ts";
 import type { RepoPath } from "../git/path.ts";
 import type { Change, Version } from "../git/tree.ts";
-import type { FileFacts } from "../snapshot/checkpoint.ts";
+import type { FileFacts } from "../snapshot/facts.ts";
 import type { Vault } from "../snapshot/vault.ts";
 import type { WorkingFiles } from "../snapshot/working-files.ts";
 import type { Ours } from "./probe.ts";

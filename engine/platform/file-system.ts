@@ -1,5 +1,6 @@
 // What differs between the file systems of Linux and macOS.
 import {
+  accessSync,
   chmodSync,
   constants,
   copyFileSync,
@@ -18,6 +19,15 @@ import { hasCode } from "../fault.ts";
 export function readNames(folder: PathLike, precompose = false): string[] {
   if (!precompose || process.platform !== "darwin") return readdirSync(folder, "latin1");
   return readdirSync(folder).map((name) => Buffer.from(name.normalize()).toString("latin1"));
+}
+
+export function canList(folder: PathLike): boolean {
+  try {
+    accessSync(folder, constants.R_OK | constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Makes a new file with the same bytes and mode, as a reflink where the file system has them. */

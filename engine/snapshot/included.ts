@@ -5,14 +5,14 @@ import { patternRules } from "../git/ignore.ts";
 import type { Oid } from "../git/object.ts";
 import { childPath, foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
-import { checkDepth, isRegular } from "../git/tree.ts";
+import { checkDepth } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
-import { readNames } from "../platform/file-system.ts";
+import { canList, readNames } from "../platform/file-system.ts";
 import { encodeListing, type Entry, Flag, type Listing } from "./listing.ts";
 import { extendCache, loadCache } from "./listing-cache.ts";
 import { readRuleFile } from "./rules.ts";
-import { entriesWith, type Scan } from "./scan.ts";
-import { diskMode, isFolder, isRacy, isSymlink, statBlock, type StatBlock } from "./stat.ts";
+import { entriesWith, type Scan } from "./found.ts";
+import { isFolder, isOrdinary, isRacy, statBlock, type StatBlock } from "./stat.ts";
 import { isFresh } from "./sweep.ts";
 
 export interface Included {
@@ -64,6 +64,10 @@ export function findIncluded(
       : Buffer.concat([stat.subarray(0, 8), stat.subarray(20, 24), stat.subarray(36)])
     ).toString("hex");
 
+  /** Like Git, the search skips a folder that it cannot open, such as a database's. */
+  const isSearched = (folder: RepoPath): boolean =>
+    (aboveGiven.has(folder) || reaches(folder)) && canList(onDisk(repo.root, folder));
+
   function take(
     path: RepoPath,
     name: RepoPath,
@@ -72,15 +76,11 @@ export function findIncluded(
     depth: number,
   ): Entry | undefined {
     const folder = isFolder(stat);
-    if (home === onDisk(repo.root, path) || !(folder || isSymlink(stat) || isRegular(diskMode(stat))))
-      return undefined;
+    if (home === onDisk(repo.root, path) || !isOrdinary(stat)) return undefined;
     const matches = inside || given.has(path) || rules.ignores(path, folder);
     if (matches && !inside) included.paths.push(path);
     const entry = { name, stat, mode: 0, id: "", raw: "", flags: Flag.included as number };
-    if (folder)
-      return (matches || aboveGiven.has(path) || reaches(path)) && list(path, matches, depth + 1)
-        ? entry
-        : undefined;
+    if (folder) return (matches || isSearched(path)) && list(path, matches, depth + 1) ? entry : undefined;
     const flags = entry.flags | Flag.watched | (isRacy(stat, now) ? Flag.racy : 0);
     return matches ? { ...entry, raw: identity(stat), flags } : undefined;
   }

@@ -40,12 +40,18 @@ export const Flag = {
 export interface Entry {
   readonly name: RepoPath;
   stat: StatBlock;
+  /** None at all for a name of the parent's that a checkout did not get. */
   flags: number;
   /** Its mode in the tree, or 0 when the tree does not have it. */
   mode: number;
   id: Oid;
   /** The id that its bytes would have as a blob, unconverted. */
   raw: Oid;
+}
+
+export interface Found {
+  readonly path: RepoPath;
+  readonly entry: Entry;
 }
 
 export interface ListingHead {

@@ -11,7 +11,7 @@ export const REF_ROOT = "refs/replicate/";
 export const BRANCH_ROOT = "replica/";
 
 /** A nested part may be another worktree of the same repository, so each part has names of its own. */
-function partSuffix(prefix: RepoPath): string {
+export function partSuffix(prefix: RepoPath): string {
   return prefix === "" ? "" : `.${hash("sha1", prefix).slice(0, 8)}`;
 }
 

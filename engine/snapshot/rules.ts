@@ -17,6 +17,11 @@ export interface Rules {
   attributesOf(path: RepoPath): Attributes;
 }
 
+export function filterName(rules: Rules, path: RepoPath): string | undefined {
+  const filter = rules.attributesOf(path).get("filter");
+  return typeof filter === "string" ? filter : undefined;
+}
+
 type ReadRuleFile = (path: RepoPath) => Buffer | undefined;
 
 function layered<Layer extends { enter(folder: RepoPath, text: Buffer): Layer }>(

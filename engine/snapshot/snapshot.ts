@@ -18,7 +18,8 @@ import { type CopyName, refOf } from "./names.ts";
 import { partRoot, repositoryAt } from "./nested.ts";
 import { baseOf, partAt, pathsIn } from "../lineage/parts.ts";
 import { readPart } from "./stored.ts";
-import { entriesWith, leftOutOf, scan } from "./scan.ts";
+import { entriesWith, leftOutOf } from "./found.ts";
+import { scan } from "./scan.ts";
 import { isFolder } from "./stat.ts";
 import { keepUnseen, openVault } from "./vault.ts";
 import { openWorkingFiles } from "./working-files.ts";
@@ -90,13 +91,12 @@ export async function takeSnapshot({ home, copy, root, parent, board }: Snapshot
       rememberAnchor(home, repo, ref);
 
       const extra = findIncluded(home, repo, found, excluded);
-      const missing = leftOutOf(found).filter(
-        ({ path, entry }) => isFolder(entry.stat) && !extra.paths.includes(path),
-      );
+      const given = new Set(extra.paths);
+      const missing = leftOutOf(found).filter(({ path, entry }) => isFolder(entry.stat) && !given.has(path));
       start.push(part);
       positions.push({ prefix, ...head, operation });
       plans.push(planFromScan(repo, part, found, extra));
-      included.push(...extra.paths.map((path) => childPath(prefix, path)));
+      for (const path of extra.paths) included.push(childPath(prefix, path));
       lacks.push(...missing.slice(0, 1000).map(({ path }) => childPath(prefix, path)));
       return entriesWith(found.listings, Flag.nested).map(({ path }) => childPath(prefix, path));
     } finally {

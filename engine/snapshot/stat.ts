@@ -1,6 +1,7 @@
 // File metadata in the layout of Git's index, so that it passes between caches and indexes unconverted.
 import { type BigIntStats, lstatSync, type PathLike, type Stats } from "node:fs";
 import { hasCode } from "../fault.ts";
+import { isRacyTime } from "../git/files.ts";
 import { MODE_AT, STAT_BYTES } from "../git/index-table.ts";
 
 /** `STAT_BYTES` bytes: ctime and mtime as seconds and nanoseconds, device, inode, mode, owner, group, size. */
@@ -9,9 +10,6 @@ export type StatBlock = Buffer;
 export const NO_STAT: StatBlock = Buffer.alloc(STAT_BYTES);
 
 const SECOND = 1_000_000_000n;
-/** File times advance in ticks of up to 10 ms, or of two seconds where they have no fraction. */
-const FINE_TICK_MS = 20;
-const COARSE_TICK_MS = 2020;
 
 export function toStatBlock(stats: BigIntStats): StatBlock {
   const block = Buffer.allocUnsafe(STAT_BYTES);
@@ -69,6 +67,16 @@ export function isSymlink(data: Buffer, at = 0): boolean {
   return (diskMode(data, at) & 0o170000) === 0o120000;
 }
 
+/** Sockets, FIFOs and devices are not files to Git. */
+export function isOrdinary(block: StatBlock): boolean {
+  return (diskMode(block) & 0o170000) === 0o100000 || isFolder(block) || isSymlink(block);
+}
+
+/** The low 32 bits of the size. */
+export function sizeBits(block: StatBlock): number {
+  return block.readUInt32BE(36);
+}
+
 /** Whether two blocks agree in times, inode and size. An index holds Git's mode, and devices get renumbered. */
 export function sameStat(a: StatBlock | undefined, b: StatBlock): boolean {
   return a !== undefined && a.compare(b, 0, 8, 0, 8) === 0 && sameContentStat(a, b);
@@ -79,7 +87,7 @@ export function sameContentStat(a: StatBlock | undefined, b: StatBlock): boolean
   return (
     a?.compare(b, 8, 16, 8, 16) === 0 &&
     a.readUInt32BE(20) === b.readUInt32BE(20) &&
-    a.readUInt32BE(36) === b.readUInt32BE(36)
+    sizeBits(a) === sizeBits(b)
   );
 }
 
@@ -105,9 +113,13 @@ export function changedAt(data: Buffer, at = 0): number {
   return data.readUInt32BE(at) * 1e3 + data.readUInt32BE(at + 4) / 1e6;
 }
 
+export function modifiedAt(block: StatBlock): number {
+  return changedAt(block, 8);
+}
+
 /** Whether the file changed so shortly before `now` that a second change could leave its stat the same. */
 export function isRacy(block: StatBlock, now: number): boolean {
-  return changedAt(block) >= now - (block.readUInt32BE(4) === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
+  return isRacyTime(changedAt(block), now);
 }
 
 export function ownerOf(block: StatBlock): [uid: number, gid: number] {

@@ -122,6 +122,18 @@ export async function smudged(
   return conversion ? files.converter.smudge(path, conversion, blob, version.id) : blob;
 }
 
+/** Whether Git would write the bytes that `raw` names for this blob, so that the blob loses nothing. */
+export async function survives(
+  files: WorkingFiles,
+  blobs: Blobs,
+  path: RepoPath,
+  version: Version,
+  raw: Oid | undefined,
+): Promise<boolean> {
+  if (raw === undefined || raw === version.id) return true;
+  return (await hashContent(blobs.hash, await smudged(files, blobs, path, version))) === raw;
+}
+
 /** Where the bytes that a file had at a snapshot may still be found. */
 export interface Origin {
   /** The file that they were read from, if its checkout still exists. */
@@ -141,6 +153,7 @@ export async function withOriginalBytes(
 ): Promise<void> {
   if (raw !== undefined && (raw === version.id || vault.has(raw))) return use(blobContent(blobs, raw));
   const used =
+    raw &&
     file &&
     (await withContent(file, async (content) => {
       if ((await hashContent(blobs.hash, content)) !== raw) return false;
