@@ -1,3 +1,4 @@
+// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import {
