@@ -10,25 +10,18 @@ import { discard } from "../../engine/replica/retire.ts";
 import { undo } from "../../engine/replica/undo.ts";
 import { filesUnder } from "../support/engine.ts";
 import { checkout, scratch } from "../support/repo.ts";
-import { distinct, EVERY_STEP, expectTidy, forEachStep, world } from "./support.ts";
+import { distinct, EVERY_STEP, expectJoinable, expectTidy, forEachStep, withCopy } from "./support.ts";
 
 const SPARES = { spares: 4 };
 const timeout = EVERY_STEP ? 3_600_000 : 600_000;
 const LAST_SWAP = { step: "link state/journals/ID/stage/8.new project/new/added.txt", action: "kill" };
-
-async function withCopy(base) {
-  const at = world(base);
-  const copy = await at.changedCopy();
-  return { ...at, copy, unjoined: at.files() };
-}
 
 /** `prepare` makes the state before the command; `verify` gets it after the crash and its recovery. */
 async function expectSurvival(args, prepare, verify, choose = distinct) {
   const steps = choose(await (await prepare()).stepsOf(args));
   await forEachStep(steps, async (step, index) => {
     const at = await prepare();
-    const { signal, stderr } = await at.command(args, { ...step, action: "kill" });
-    expect(signal, stderr).toBe("SIGKILL");
+    expect(await at.command(args, { ...step, action: "kill" })).toMatchObject({ signal: "SIGKILL" });
     // `recoverCrashes` is what every other command does first.
     const byCommand = async () => JSON.parse((await at.command(["recover", "--json"])).stdout);
     expect((await (index % 6 ? at.run(recoverCrashes) : byCommand())).failures).toEqual([]);
@@ -36,16 +29,6 @@ async function expectSurvival(args, prepare, verify, choose = distinct) {
     await verify(at);
   });
   console.info(`replicate ${args.join(" ")}: killed at ${steps.length} steps`);
-}
-
-async function expectJoinable(at) {
-  const [{ state }] = await at.children();
-  expect(at.files()).toEqual(state === "joined" ? at.copy.joined : at.unjoined);
-  const { status } = await at.run(joinAndRetire(at.copy.id, SPARES));
-  expect(status).toBe(state === "joined" ? "unchanged" : "applied");
-  expect(at.files()).toEqual(at.copy.joined);
-  await at.run(undo(at.copy.id));
-  expect(at.files()).toEqual(at.unjoined);
 }
 
 async function expectRestorable({ run, copy, files, unjoined }) {
@@ -85,7 +68,12 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
     const staging = ({ step }) =>
       /stage\.near$|near\.part$|stage-ID$|journals\/ID\/stage$|applied/.test(step);
     const choose = (steps) => steps.filter(EVERY_STEP ? ({ step }) => /journals|stage/.test(step) : staging);
-    return expectSurvival(["join", "copy"], () => withCopy(mkdtempSync(`${base}/t`)), expectJoinable, choose);
+    return expectSurvival(
+      ["join", "copy"],
+      () => withCopy(mkdtempSync(`${base}/t`), scratch()),
+      expectJoinable,
+      choose,
+    );
   });
 
   test("in an undo", () =>
@@ -108,6 +96,7 @@ describe("a crash loses nothing and leaves nothing behind", { timeout }, () => {
   test("in a discard", () =>
     expectSurvival(["discard", "copy"], withCopy, async (at) => {
       await at.run(discard(at.copy.id, SPARES));
+      expect(await at.children()).toMatchObject([{ state: "discarded" }]);
       await expectRestorable(at);
     }));
 

@@ -12,6 +12,8 @@ import { openHome } from "../../engine/home.ts";
 import { directStore, Store } from "../../engine/lineage/store.ts";
 import { Pool, threadedPool } from "../../engine/pool/pool.ts";
 import { fork } from "../../engine/replica/fork.ts";
+import { joinAndRetire } from "../../engine/replica/join.ts";
+import { undo } from "../../engine/replica/undo.ts";
 import { filesUnder, gitState } from "../support/engine.ts";
 import { userEnvironment } from "../support/isolate.ts";
 import { checkout, numbered, repository, scratch } from "../support/repo.ts";
@@ -23,7 +25,7 @@ const pool = ManagedRuntime.make(threadedPool);
 afterAll(() => pool.dispose());
 let template;
 
-function makeParent() {
+function makeParent(base) {
   template ??= repository(
     {
       "edited.txt": numbered(12),
@@ -35,14 +37,15 @@ function makeParent() {
     },
     "--template=",
   );
-  const parent = checkout(`${scratch()}/project`);
+  const parent = checkout(`${base}/project`);
   cpSync(template.root, parent.root, { recursive: true });
   parent.write({ "uncommitted.txt": "only here\n" });
   return parent;
 }
 
 /** A fresh parent and state folder. `run` uses a warm engine in this process, and `command` the real program. */
-export function world(base = scratch(), parent = makeParent()) {
+function world(base = scratch(), parentBase = base) {
+  const parent = makeParent(parentBase);
   mkdirSync(`${base}/state`, { recursive: true, mode: 0o700 });
   const home = openHome(`${base}/state`);
   const services = Layer.mergeAll(
@@ -55,7 +58,7 @@ export function world(base = scratch(), parent = makeParent()) {
   const engine = ManagedRuntime.make(services);
   const run = (operation) => engine.runPromise(operation);
 
-  async function command(args, trap, options) {
+  async function command(args, trap, wrapper = []) {
     const preload = trap && {
       TRIPWIRE: JSON.stringify(trap),
       NODE_OPTIONS: `--require=${import.meta.dirname}/tripwire.cjs`,
@@ -66,11 +69,8 @@ export function world(base = scratch(), parent = makeParent()) {
       NODE_COMPILE_CACHE: `${process.env.HOME}/compiled`,
       ...preload,
     };
-    const child = spawn(process.execPath, [builtFile("cli.js"), ...args], {
-      cwd: parent.root,
-      env,
-      ...options,
-    });
+    const [program, ...rest] = [...wrapper, process.execPath, builtFile("cli.js"), ...args];
+    const child = spawn(program, rest, { cwd: parent.root, env });
     const [stdout, stderr, [status, signal]] = await Promise.all([
       text(child.stdout),
       text(child.stderr),
@@ -203,4 +203,21 @@ export async function forEachStep(steps, attempt) {
   await Promise.all([lane(), lane()]);
   expect(steps.length).toBeGreaterThan(0);
   expect(failures).toEqual([]);
+}
+
+export async function withCopy(base, parentBase) {
+  const at = world(base, parentBase);
+  const copy = await at.changedCopy();
+  return { ...at, copy, unjoined: at.files() };
+}
+
+/** The parent has all of the join or none, and the join can be repeated and undone. */
+export async function expectJoinable(at) {
+  const { state } = (await at.children()).find(({ id }) => id === at.copy.id);
+  expect(at.files()).toEqual(state === "joined" ? at.copy.joined : at.unjoined);
+  const { status } = await at.run(joinAndRetire(at.copy.id, { spares: 4 }));
+  expect(status).toBe(state === "joined" ? "unchanged" : "applied");
+  expect(at.files()).toEqual(at.copy.joined);
+  await at.run(undo(at.copy.id));
+  expect(at.files()).toEqual(at.unjoined);
 }
