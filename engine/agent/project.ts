@@ -1,5 +1,5 @@
 // What a child needs to know of the project's own Pi resources.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -18,18 +18,22 @@ const RESOURCES = [
   "APPEND_SYSTEM.md",
 ];
 
-function hasSharedSkills(folder: string): boolean {
-  if (folder !== homedir() && existsSync(join(folder, ".agents/skills"))) return true;
-  return dirname(folder) !== folder && hasSharedSkills(dirname(folder));
+function sharedSkillFolders(folder: string): string[] {
+  const above = dirname(folder) === folder ? [] : sharedSkillFolders(dirname(folder));
+  return folder === homedir() ? above : [join(folder, ".agents/skills"), ...above];
 }
 
 /**
  * Whether the user approved this project. Pi also calls a project trusted when it had nothing to approve,
- * so ask as the session starts, before the model can have added anything.
+ * so ask as the session starts, before the model can have added anything, or give a time before that.
  */
-export function isApproved(ctx: ExtensionContext): boolean {
+export function isApproved(ctx: ExtensionContext, madeBefore = Infinity): boolean {
   if (!ctx.isProjectTrusted()) return false;
-  return RESOURCES.some((name) => existsSync(join(ctx.cwd, ".pi", name))) || hasSharedSkills(ctx.cwd);
+  const resources = [...RESOURCES.map((name) => join(ctx.cwd, ".pi", name)), ...sharedSkillFolders(ctx.cwd)];
+  return resources.filter(existsSync).some((path) => {
+    const { birthtimeMs, ctimeMs } = statSync(path);
+    return (birthtimeMs || ctimeMs) < madeBefore;
+  });
 }
 
 /** The decision that the user has saved in Pi for a real path, or for its nearest ancestor. */

@@ -1,10 +1,10 @@
 // The part of the extension that needs the engine.
 import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { assignmentFor } from "../../engine/agent/assignment.ts";
 import type { Conversation } from "../../engine/agent/conversation.ts";
 import { captureParent } from "../../engine/agent/plan.ts";
 import { Supervisor } from "../../engine/agent/supervisor.ts";
 import { titleOf } from "../../engine/lineage/child.ts";
-import { assignmentFor } from "./assignment.ts";
 import { resultMessage } from "./result-message.ts";
 import { CONSUMER } from "./tool.ts";
 

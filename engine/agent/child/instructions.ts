@@ -2,7 +2,6 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { Fault } from "../../fault.ts";
 import type { Brief } from "../brief.ts";
 
 export function shapePrompt(pi: ExtensionAPI, { mode, text }: NonNullable<Brief["systemPrompt"]>): void {
@@ -15,12 +14,11 @@ export function shapePrompt(pi: ExtensionAPI, { mode, text }: NonNullable<Brief[
 /** Pi expands only one skill in a message, so each is quoted here in the form that Pi gives it. */
 function quoteSkill(pi: ExtensionAPI, name: string): string {
   const path = pi.getCommands().find((command) => command.name === `skill:${name}`)?.sourceInfo.path;
-  if (!path) throw new Fault("missing", `Pi has no skill named "${name}" in its folder.`);
+  if (!path) return `The skill "${name}" was asked for but is not installed. Say so in your answer.`;
   const body = readFileSync(path, "utf8").replace(/^\uFEFF?---\r?\n.*?\n---/s, "");
   return `<skill name="${name}" location="${path}">\nReferences are relative to ${dirname(path)}.\n\n${body.trim()}\n</skill>`;
 }
 
-/** Throws if a skill is missing. */
 export function firstMessage(pi: ExtensionAPI, { skills, assignment }: Brief): string {
   return [...skills.map((name) => quoteSkill(pi, name)), assignment].join("\n\n");
 }

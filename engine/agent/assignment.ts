@@ -1,4 +1,4 @@
-import type { Child } from "../../engine/lineage/child.ts";
+import type { Child } from "../lineage/child.ts";
 
 function whereItWorks({ cwd, checkout, fork }: Child): string[] {
   if (!checkout || !fork) {
