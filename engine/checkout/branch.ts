@@ -10,7 +10,7 @@ import { BRANCH_ROOT } from "../snapshot/names.ts";
 const HEADS = "refs/heads/";
 const MAX_ORIGIN_LENGTH = 40;
 
-export function originSlug(origin: string): string {
+function originSlug(origin: string): string {
   return slugify(origin, { decamelize: false }).slice(0, MAX_ORIGIN_LENGTH).replace(/-$/, "") || "parent";
 }
 

@@ -40,7 +40,7 @@ function clone(
 }
 
 export async function fill({ home, id, root, plan, board }: FillRequest): Promise<void> {
-  const source = plan.fromParent ? plan.parent?.root : undefined;
+  const source = plan.parent?.root;
   const repo = plan.parent ? openRepository(plan.parent.root) : openGitDirectory(plan.part.repository);
   const vault = openVault(home, id, repo.hash);
   const blobs = vault.over(repo.objects);
@@ -67,7 +67,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
     const facts = kept?.get(path);
     const origin = {
       // Even in a restore, the parent's file may be the only place left with the bytes that a filter hides.
-      file: plan.parent && onDisk(plan.parent.root, path),
+      file: source && onDisk(source, path),
       raw: facts?.raw ?? (/[^0]/.test(entry.raw) ? entry.raw : undefined),
       vault,
       blobs,
@@ -87,7 +87,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
       let flags = listing.flagsOf(index);
       if (!(flags & Flag.pending)) continue;
       const path = childPath(listing.folder, name);
-      const from = source && onDisk(source, path);
+      const from = source && (plan.fromParent || flags & Flag.included) ? onDisk(source, path) : undefined;
       const to = onDisk(root, path);
       // The parent goes on working, so its file counts only if it is the snapshot's both before and after.
       const trusted = from && !(flags & Flag.racy) && matchesFile(from, listing, index);

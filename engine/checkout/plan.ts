@@ -4,7 +4,7 @@ import { childPath, folderOf, foldersAbove, nameOf, type RepoPath } from "../git
 import type { Repository } from "../git/repository.ts";
 import { diffTrees, Mode, sameVersion, treeLookup, type Version } from "../git/tree.ts";
 import type { Part } from "../lineage/child.ts";
-import type { Included } from "../snapshot/included.ts";
+import { findAgain, type Included } from "../snapshot/included.ts";
 import { encodeListing, type Entry, Flag, type Listing, shareListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { entriesWith, type Scan } from "../snapshot/found.ts";
@@ -42,8 +42,16 @@ export function planFromScan(repo: Repository, part: Part, scan: Scan, included:
   return { part, parent, fromParent: true, listings: shareListings([...listings, ...included.listings]) };
 }
 
-/** A plan for files that exist only as a checkpoint. Index flags, and with them sparseness, follow the parent's. */
-export function planFromCheckpoint(blobs: Blobs, part: Part, parent: Repository | undefined): PartPlan {
+/**
+ * A plan for files that exist only as a checkpoint. Index flags, and with them sparseness, follow the parent's,
+ * and so do the paths that `.worktreeinclude` had `given` the copy.
+ */
+export function planFromCheckpoint(
+  blobs: Blobs,
+  part: Part,
+  parent: Repository | undefined,
+  given: readonly RepoPath[] = [],
+): PartPlan {
   const { tree, unseen } = readPart(blobs, part);
   const find = treeLookup(blobs, tree);
   const index = parent && readIndex(parent);
@@ -92,6 +100,14 @@ export function planFromCheckpoint(blobs: Blobs, part: Part, parent: Repository 
     if (real) for (const folder of foldersAbove(path)) onDisk.add(folder);
   }
 
+  const hasRoom = (path: RepoPath): boolean =>
+    !shown.has(path) && !foldersAbove(path).some((folder) => shown.has(folder) || unseen.hidden.has(folder));
+  const included = parent && findAgain(parent, given.filter(hasRoom));
+  for (const [path, entry] of included?.entries ?? []) {
+    entriesOf(folderOf(path)).push(entry);
+    for (const folder of foldersAbove(path)) onDisk.add(folder);
+  }
+
   const listings = [...folders].map(([folder, entries]): Listing => {
     for (const entry of entries) {
       if (entry.flags & Flag.listed && !onDisk.has(childPath(folder, entry.name))) entry.flags |= Flag.absent;
@@ -112,6 +128,6 @@ export function planFromCheckpoint(blobs: Blobs, part: Part, parent: Repository 
     part,
     parent: parent && { root: parent.root, gitDir: parent.gitDir },
     fromParent: false,
-    listings: shareListings(listings),
+    listings: shareListings([...listings, ...(included?.listings ?? [])]),
   };
 }

@@ -101,7 +101,7 @@ export function treeLookup(objects: ObjectReader, tree: Oid): (path: RepoPath) =
   };
 }
 
-export function entriesByName(objects: ObjectReader, tree: Oid | undefined): Map<RepoPath, TreeEntry> {
+function entriesByName(objects: ObjectReader, tree: Oid | undefined): Map<RepoPath, TreeEntry> {
   return new Map(readTree(objects, tree).map((entry) => [entry.name, entry]));
 }
 

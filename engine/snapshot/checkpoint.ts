@@ -18,7 +18,13 @@ import { partRoot, repositoryAt } from "./nested.ts";
 import { filterName, workingRules } from "./rules.ts";
 import { scan, type ScanRequest } from "./scan.ts";
 import { readPart, treesOf } from "./stored.ts";
-import { madeRepositories, movedHead, movedSubmodules, removedRepository } from "./stranded.ts";
+import {
+  closedFolders,
+  madeRepositories,
+  movedHead,
+  movedSubmodules,
+  removedRepository,
+} from "./stranded.ts";
 import { keepUnseen, openVault } from "./vault.ts";
 import { openWorkingFiles } from "./working-files.ts";
 
@@ -139,6 +145,7 @@ async function checkpointPart(
       stranded: [
         ...movedHead(start, head),
         ...madeRepositories(fork, root, prefix, found),
+        ...closedFolders(root, prefix, found),
         ...movedSubmodules(fork, prefix, changes),
       ],
       commits: countCommits(repo, start, basePart, head),

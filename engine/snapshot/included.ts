@@ -3,12 +3,12 @@ import { randomBytes } from "node:crypto";
 import { unlessAbsent } from "../git/files.ts";
 import { patternRules } from "../git/ignore.ts";
 import type { Oid } from "../git/object.ts";
-import { childPath, foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
+import { childPath, foldersAbove, nameOf, onDisk, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
 import { checkDepth } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
 import { canList, readNames } from "../platform/file-system.ts";
-import { encodeListing, type Entry, Flag, type Listing } from "./listing.ts";
+import { encodeListing, type Entry, Flag, type Listing, type ListingLookup } from "./listing.ts";
 import { extendCache, loadCache } from "./listing-cache.ts";
 import { readRuleFile } from "./rules.ts";
 import { entriesWith, type Scan } from "./found.ts";
@@ -37,23 +37,23 @@ function reachTest(patterns: Buffer, ignoreCase: boolean): (folder: RepoPath) =>
     prefixes.some((prefix) => fold(`${folder}/`).startsWith(prefix) || prefix.startsWith(fold(`${folder}/`)));
 }
 
-/** `inherited` is what a parent that is itself a copy was given; it passes that on. */
-export function findIncluded(
-  home: string,
-  repo: Repository,
-  scan: Scan,
-  inherited: readonly RepoPath[],
-): Included {
-  const included: Included = { paths: [], entries: new Map(), listings: [] };
-  const patterns = readRuleFile(repo.root, ".worktreeinclude") ?? Buffer.alloc(0);
-  if (patterns.length + inherited.length === 0) return included;
+interface Selection {
+  matches(path: RepoPath, folder: boolean): boolean;
+  /** Whether anything beneath `folder` could match. */
+  reaches(folder: RepoPath): boolean;
+  skips(path: RepoPath): boolean;
+}
 
-  const ignoreCase = repo.config.flag("core.ignoreCase", false);
-  const rules = patternRules(patterns, ignoreCase);
-  const reaches = reachTest(patterns, ignoreCase);
-  const given = new Set(inherited);
-  const aboveGiven = new Set(inherited.flatMap(foldersAbove));
-  const cache = loadCache(cacheFile(home, repo.root));
+interface Collector {
+  readonly included: Included;
+  /** The listings that are new to the cache. */
+  readonly made: Listing[];
+  /** Takes what is selected at or beneath `path`: all of it if a folder above matched. */
+  collect(path: RepoPath, flags: number, inside: boolean): void;
+}
+
+function collector(repo: Repository, selection: Selection, cached: ListingLookup): Collector {
+  const included: Included = { paths: [], entries: new Map(), listings: [] };
   const made: Listing[] = [];
   const now = Date.now();
 
@@ -66,7 +66,7 @@ export function findIncluded(
 
   /** Like Git, the search skips a folder that it cannot open, such as a database's. */
   const isSearched = (folder: RepoPath): boolean =>
-    (aboveGiven.has(folder) || reaches(folder)) && canList(onDisk(repo.root, folder));
+    selection.reaches(folder) && canList(onDisk(repo.root, folder));
 
   function take(
     path: RepoPath,
@@ -76,8 +76,8 @@ export function findIncluded(
     depth: number,
   ): Entry | undefined {
     const folder = isFolder(stat);
-    if (home === onDisk(repo.root, path) || !isOrdinary(stat)) return undefined;
-    const matches = inside || given.has(path) || rules.ignores(path, folder);
+    if (selection.skips(path) || !isOrdinary(stat)) return undefined;
+    const matches = inside || selection.matches(path, folder);
     if (matches && !inside) included.paths.push(path);
     const entry = { name, stat, mode: 0, id: "", raw: "", flags: Flag.included as number };
     if (folder) return (matches || isSearched(path)) && list(path, matches, depth + 1) ? entry : undefined;
@@ -88,7 +88,7 @@ export function findIncluded(
   /** Lists what is included in a folder: all of it if `whole`. False if that is nothing. */
   function list(folder: RepoPath, whole: boolean, depth: number): boolean {
     checkDepth(folder, depth);
-    const old = cache.folders.get(folder);
+    const old = cached(folder);
     if (whole && old?.context === "whole" && isFresh(repo.root, old)) {
       included.listings.push(old);
       for (let index = 0; index < old.count; index++) {
@@ -122,15 +122,54 @@ export function findIncluded(
     return true;
   }
 
+  function collect(path: RepoPath, flags: number, inside: boolean): void {
+    const stat = statBlock(onDisk(repo.root, path));
+    const taken = stat && take(path, nameOf(path), stat, inside, 0);
+    if (taken && inside) included.paths.push(path);
+    if (taken) included.entries.set(path, { ...taken, flags: taken.flags | flags });
+  }
+
+  return { included, made, collect };
+}
+
+/** `inherited` is what a parent that is itself a copy was given; it passes that on. */
+export function findIncluded(
+  home: string,
+  repo: Repository,
+  scan: Scan,
+  inherited: readonly RepoPath[],
+): Included {
+  const patterns = readRuleFile(repo.root, ".worktreeinclude") ?? Buffer.alloc(0);
+  if (patterns.length + inherited.length === 0) return { paths: [], entries: new Map(), listings: [] };
+
+  const ignoreCase = repo.config.flag("core.ignoreCase", false);
+  const rules = patternRules(patterns, ignoreCase);
+  const reaches = reachTest(patterns, ignoreCase);
+  const given = new Set(inherited);
+  const aboveGiven = new Set(inherited.flatMap(foldersAbove));
+  const selection: Selection = {
+    matches: (path, folder) => given.has(path) || rules.ignores(path, folder),
+    reaches: (folder) => aboveGiven.has(folder) || reaches(folder),
+    skips: (path) => home === onDisk(repo.root, path),
+  };
+  const cache = loadCache(cacheFile(home, repo.root));
+  const { included, made, collect } = collector(repo, selection, (folder) => cache.folders.get(folder));
   for (const { path, entry } of entriesWith(scan.listings, Flag.leftOut)) {
-    // The scan does not watch ignored files, so its stat may be old.
-    const stat =
-      entry.flags & Flag.ignored || given.has(path) ? statBlock(onDisk(repo.root, path)) : undefined;
-    const above = foldersAbove(path).some((folder) => rules.ignores(folder, true));
-    const taken = stat && take(path, entry.name, stat, above, 0);
-    if (taken && above) included.paths.push(path);
-    if (taken) included.entries.set(path, { ...taken, flags: taken.flags | entry.flags });
+    if (!(entry.flags & Flag.ignored) && !given.has(path)) continue;
+    collect(
+      path,
+      entry.flags,
+      foldersAbove(path).some((folder) => rules.ignores(folder, true)),
+    );
   }
   extendCache(cache, made, [...included.listings, ...scan.listings]);
+  return included;
+}
+
+/** The paths that a copy was once given, as the parent has them now. */
+export function findAgain(repo: Repository, paths: readonly RepoPath[]): Included {
+  const everything: Selection = { matches: () => true, reaches: () => true, skips: () => false };
+  const { included, collect } = collector(repo, everything, () => undefined);
+  for (const path of paths) collect(path, Flag.leftOut, false);
   return included;
 }

@@ -25,7 +25,7 @@ export const Flag = {
   assumeUnchanged: 512,
   /** A folder with a listing of its own. */
   listed: 1024,
-  /** A nested repository, or the place of a submodule. */
+  /** A nested repository, or the place of a submodule. On a listing: a tracked folder with a `.git` in it. */
   nested: 2048,
   /** Brought in by `.worktreeinclude`. `raw` identifies the file that it was copied from. */
   included: 4096,

@@ -135,7 +135,11 @@ export function survey(
 
     // A listing that stands must account for every name, or a recycled checkout would keep the others.
     const skipsNames = hasGit || [...names.values()].some((each) => each && !isOrdinary(each));
-    const flags = absent | (!absent && isRacy(stat, now) ? Flag.racy : 0) | (skipsNames ? Flag.volatile : 0);
+    const flags =
+      absent |
+      (hasGit ? Flag.nested : 0) |
+      (!absent && isRacy(stat, now) ? Flag.racy : 0) |
+      (skipsNames ? Flag.volatile : 0);
     return draftOf(place, { folder, context, ...rulesIn(folder), stat, flags }, names, old, held);
   }
 

@@ -127,7 +127,7 @@ describe("a filter that hides part of a file", () => {
     await expectConflicts(parent, copy, { nb: "filter" });
   });
 
-  test("the parent's hidden change survives the copy's rename", async () => {
+  test("the parent's hidden change conflicts with a rename", async () => {
     const parent = converting(
       "nb* filter=strip",
       { "filter.strip.clean": "sed /^output/d" },

@@ -88,6 +88,16 @@ describe.runIf(permissionsBind)("without the right to read everything", () => {
     }
   });
 
+  test("a new folder that cannot be read keeps the checkout", () => {
+    const { run, fork } = setUp({ f: "f\n" });
+    const copy = fork("x");
+    copy.write({ "closed/work": "w\n" });
+    chmod(copy, "closed", 0);
+    expect(run("join", "x").stdout).toContain("closed, which cannot be read");
+    chmod(copy, "closed", 0o755);
+    expect(copy.read("closed/work")).toBe("w\n");
+  });
+
   test("a closed untracked folder, and a read-only one in a spare, do not stop a fork", () => {
     const { parent, run, fork } = setUp({
       ".gitignore": "db/\n.env\n",

@@ -215,6 +215,23 @@ test.each([false, true])(
   },
 );
 
+test("forks and joins lose no object to a garbage collection that runs beside them", async () => {
+  const parent = repository({ f: "f\n" });
+  for (const round of ["1", "2", "3", "4", "5"]) {
+    parent.write({ [`untracked/${round}`]: round });
+    const collecting = once(
+      spawn("git", ["gc", "-q", "--prune=now"], { cwd: parent.root, stdio: "ignore" }),
+      "exit",
+    );
+    const copy = await engine.fork(parent);
+    copy.write({ f: `round ${round}` });
+    expect((await copy.join()).paths).toEqual(["f"]);
+    await copy.retire();
+    await collecting;
+    parent.git("fsck", "--strict", "--no-dangling");
+  }
+});
+
 test("stores an object again once garbage collection may have taken it", async () => {
   const parent = repository({ f: "f\n" });
   parent.write({ "dir/untracked": "u\n" });

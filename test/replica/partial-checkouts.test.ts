@@ -162,6 +162,7 @@ describe("nested repositories", () => {
 
   test.each([
     ["moved the HEAD", (copy) => inner(copy, "libs/sub").commit({ s: "committed\n" }), ["libs/sub/s"]],
+    ["made the repository libs", (copy) => inner(copy, "libs").git("init", "-q"), []],
     ["removed or replaced", (copy) => copy.write({ libs: null }), []],
     [
       "made the repository",

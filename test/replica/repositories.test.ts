@@ -36,6 +36,10 @@ const prepared = (...args) => {
   repo.git(...args);
   return repo;
 };
+const packsOf = (repo, ending) =>
+  readdirSync(repo.path(".git/objects/pack"))
+    .filter((name) => name.endsWith(ending))
+    .map((name) => repo.path(`.git/objects/pack/${name}`));
 
 function withHistory() {
   const repo = repository({ old: "old\n" });
@@ -75,6 +79,13 @@ test.each(
     "a split index": () => prepared("update-index", "--split-index"),
     "index.skipHash": () => prepared("-c", "index.skipHash=true", "update-index", "--force-write-index"),
     "packed objects and refs": () => prepared("gc", "-q"),
+    "the 64-bit offsets of a pack over 2 GiB": () => {
+      const repo = prepared("gc", "-q");
+      const [pack] = packsOf(repo, ".pack");
+      rmSync(pack.replace(/pack$/, "idx"));
+      repo.git("index-pack", "--index-version=2,0x10", pack);
+      return repo;
+    },
     alternates: sharedClone,
     "a shallow clone": () => clone(withHistory(), "--depth=1"),
     "a partial clone": () => clone(withHistory(), "--filter=blob:none"),
@@ -207,6 +218,16 @@ describe("limits", () => {
     });
   });
 
+  test("a rename too large to recognise is a conflict", async () => {
+    const parent = repository(files);
+    const large = "x".repeat(MAX_TEXT_BYTES + 1);
+    parent.write({ large });
+    const copy = await engine.fork(parent);
+    parent.write({ large: "edited\n" });
+    copy.write({ large: null, renamed: `${large}x` });
+    await expectConflicts(parent, copy, { large: "too-large" });
+  });
+
   test("a text too large to merge is a conflict", async () => {
     const parent = repository(files);
     const copy = await engine.fork(parent);
@@ -218,10 +239,6 @@ describe("limits", () => {
 
 describe("damage gives a named error and writes nothing", () => {
   const truncate = (file) => truncateSync(file, statSync(file).size >> 1);
-  const packsOf = (repo, ending) =>
-    readdirSync(repo.path(".git/objects/pack"))
-      .filter((name) => name.endsWith(ending))
-      .map((name) => repo.path(`.git/objects/pack/${name}`));
   const scramble = (file) => writeFileSync(file, readFileSync(file).fill(7, 14, 60));
   const looseBlob = (repo) =>
     repo.path(`.git/objects/${repo.git("rev-parse", "HEAD:f").replace(/^../, "$&/")}`);
