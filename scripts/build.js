@@ -1,5 +1,5 @@
 // Bundles every entry point into dist/. Plain JavaScript, because npm runs it under any Node.
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -34,3 +34,13 @@ await build({
   },
   logLevel: "warning",
 });
+
+// Pi gives its own modules only to a file that it compiles. It caches the result, so this costs nothing to start.
+writeFileSync(
+  `${root}dist/pi-replicate.ts`,
+  `import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
+import * as tui from "@earendil-works/pi-tui";
+import replicate from "./extension.js";
+export default (pi) => replicate(pi, { tui, getMarkdownTheme });
+`,
+);

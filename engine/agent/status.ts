@@ -7,6 +7,8 @@ export interface Activity {
   /** `waiting` is idle: for descendants, background work or a message. */
   readonly phase: "starting" | "working" | "waiting";
   readonly tool: string | undefined;
+  /** What that tool works on, such as a command or a path. */
+  readonly subject?: string | undefined;
   /** With those of its descendants that have reported, so the rows of a tree add up. */
   readonly tokens: number;
   readonly cost: number;
@@ -21,6 +23,8 @@ export interface Row extends Activity {
   readonly name: string;
   readonly title: string;
   readonly state: State;
+  /** Set while it has no task, with its process open. */
+  readonly rest?: "idle" | "interrupted" | undefined;
   readonly startedAt: number;
   readonly sessionFile: string;
 }

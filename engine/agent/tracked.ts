@@ -10,6 +10,7 @@ export interface Tracked {
   activity: Activity;
   /** As the child relays them. */
   below: readonly Row[];
+  rest?: Row["rest"];
 }
 
 export function startTracking(child: AgentChild): Tracked {
@@ -24,12 +25,12 @@ export function startTracking(child: AgentChild): Tracked {
 }
 
 /** The child's row, then its descendants'. */
-export function rowsOf(home: string, { child, activity, below }: Tracked): Row[] {
+export function rowsOf(home: string, { child, activity, below, rest }: Tracked): Row[] {
   const { id, name, state, createdAt: startedAt } = child;
   const { parent, depth } = child.agent;
   const sessionFile = childFile(childFolder(home, id), "session");
   return [
-    { ...activity, id, parent, depth, name, title: titleOf(child), state, startedAt, sessionFile },
+    { ...activity, id, parent, depth, name, title: titleOf(child), state, rest, startedAt, sessionFile },
     ...below,
   ];
 }

@@ -9,8 +9,12 @@ import type { Supervisor } from "../../engine/agent/supervisor.ts";
 import { foldersOf, wantsDelegation } from "../../engine/settings/files.ts";
 import { registerDirectoryCommand } from "./directory-command.ts";
 import { checkRequest, CONSUMER, TOOL } from "./tool.ts";
+import { callRenderers } from "./view/cards.ts";
+import { registerViews } from "./view/register.ts";
+import { type Toolkit, useToolkit } from "./view/toolkit.ts";
 
-export default function replicate(pi: ExtensionAPI): void {
+export default function replicate(pi: ExtensionAPI, toolkit: Toolkit): void {
+  useToolkit(toolkit);
   let approved = false;
   let supervisor: Supervisor | undefined;
 
@@ -18,6 +22,8 @@ export default function replicate(pi: ExtensionAPI): void {
     const { superviseReplicas } = await import("./replicas.ts");
     return (supervisor ??= superviseReplicas(pi, ctx, starting));
   }
+
+  registerViews(pi, supervise);
 
   pi.on("session_start", async ({ reason }, ctx) => {
     approved = isApproved(ctx);
@@ -34,6 +40,7 @@ export default function replicate(pi: ExtensionAPI): void {
 
   pi.registerTool({
     ...TOOL,
+    ...callRenderers,
     async execute(toolCallId, input, signal, _onUpdate, ctx) {
       const request = checkRequest(input);
       const conversation = captureConversation(ctx);

@@ -2,6 +2,8 @@ import type { Report } from "../../engine/agent/report.ts";
 import type { Letter } from "../../engine/agent/session-inbox.ts";
 import type { Ending, Spend } from "../../engine/lineage/agent-run.ts";
 import { type Child, type JoinOutcome, titleOf } from "../../engine/lineage/child.ts";
+import { RESULT_MESSAGE } from "./tool.ts";
+import { type Diffstat, diffstatOf } from "./view/diffstat.ts";
 
 /** The text names this many paths or conflicts; the details hold them all. */
 const MAX_LISTED = 50;
@@ -13,11 +15,12 @@ export interface ResultDetails {
   readonly error: string | undefined;
   readonly summary: string | undefined;
   readonly join: JoinOutcome | undefined;
+  readonly stat: Diffstat;
   readonly spend: Spend;
   readonly parentToolCallId: string | undefined;
 }
 
-function list(items: readonly string[]): string {
+export function list(items: readonly string[]): string {
   const more = items.length > MAX_LISTED ? [`and ${items.length - MAX_LISTED} more`] : [];
   return [...items.slice(0, MAX_LISTED), ...more].map((item) => `- ${item}`).join("\n");
 }
@@ -38,7 +41,7 @@ function describeJoin(child: Child, { status, paths, conflicts, reason, notes }:
       `None of its changes were applied, because they conflict with yours:\n${list(conflicts.map(({ path, kind, detail }) => `${path} (${kind})\n${detail}`.trim()))}\n\n` +
       `${kept}. Make the changes yourself, or run \`replicate join ${child.id} --markers\` and resolve the markers.`,
     held: () =>
-      `None of its changes have been applied. ${reason} ${kept}; the user can apply it with \`replicate join ${child.id}\`.`,
+      `None of its changes have been applied. ${reason} ${kept}; the user can apply it in /replicas, or with \`replicate join ${child.id}\`.`,
   };
   return [text[status](), ...notes];
 }
@@ -85,8 +88,9 @@ export function resultMessage(report: Report): Letter {
     error: ending.error,
     summary: answer,
     join: child.outcome,
+    stat: diffstatOf(report.files),
     spend,
     parentToolCallId: child.agent.toolCallId,
   };
-  return { customType: "replicate_result", content: body.join("\n\n"), display: true, details };
+  return { customType: RESULT_MESSAGE, content: body.join("\n\n"), display: true, details };
 }

@@ -4,6 +4,9 @@ import { checkName } from "../../engine/replica/name.ts";
 /** The name under which this shell's results are stored. */
 export const CONSUMER = "replicate";
 
+export const RESULT_MESSAGE = "replicate_result";
+export const CHANGE_MESSAGE = "replicate_change";
+
 /** Plain JSON Schema: importing TypeBox would slow Pi's start. */
 export const TOOL = {
   name: "replicate",

@@ -1,5 +1,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Activity, type Row, watchTree } from "../status.ts";
+import { subjectOf } from "../transcript.ts";
 import { tokensOf } from "../usage.ts";
 import type { Life } from "./life.ts";
 
@@ -9,7 +10,7 @@ const STREAMING_MS = 1000;
 
 /** Tells whoever is connected what the child is doing, and passes on what its descendants say. */
 export function reportStatus(pi: ExtensionAPI, life: Life): void {
-  const tools = new Map<string, string>();
+  const tools = new Map<string, Pick<Activity, "tool" | "subject">>();
   let phase: Activity["phase"] = life.assigned ? "waiting" : "starting";
   let below: readonly Row[] = [];
   let lastActivity = Date.now();
@@ -19,11 +20,11 @@ export function reportStatus(pi: ExtensionAPI, life: Life): void {
     timer ??= setTimeout(() => {
       timer = undefined;
       const { total } = life.meter;
-      const tool = [...tools.values()].at(-1);
+      const call = [...tools.values()].at(-1) ?? { tool: undefined };
       life.publish({
         type: "status",
         below,
-        activity: { phase, tool, tokens: tokensOf(total), cost: total.cost, lastActivity },
+        activity: { phase, ...call, tokens: tokensOf(total), cost: total.cost, lastActivity },
       });
     }, GATHER_MS).unref();
   };
@@ -46,7 +47,7 @@ export function reportStatus(pi: ExtensionAPI, life: Life): void {
   pi.on("message_update", streaming);
   pi.on("tool_execution_update", streaming);
   pi.on("tool_execution_start", (event, ctx) => {
-    tools.set(event.toolCallId, event.toolName);
+    tools.set(event.toolCallId, { tool: event.toolName, subject: subjectOf(event.args) });
     active(ctx);
   });
   pi.on("tool_execution_end", (event, ctx) => {
