@@ -90,18 +90,27 @@ export function stepsFor(sides: Sides, prefix: RepoPath, writes: readonly Change
     };
   }
 
-  return writes.map((write) => {
-    const { path, before, after } = write;
-    const entry = before && ours.entryAt(path);
-    const fromCopy = after && (changes.get(path)?.after?.id === after.id ? path : copyPathOf.get(after.id));
-    return {
-      path: childPath(prefix, path),
-      hash,
-      before: entry && { raw: entry.raw, stat: entry.stat, racy: (entry.flags & Flag.racy) !== 0 },
-      after: after && {
-        ...formFor(write, after, entry, fromCopy),
-        provide: providerFor(write, after, entry, fromCopy),
-      },
-    };
-  });
+  /** New attributes can give a file another id, though both sides have the same bytes. */
+  function isInPlace({ path, before, after }: Change): boolean {
+    if (!before || before.mode !== after?.mode || changes.get(path)?.after?.id !== after.id) return false;
+    const raw = ours.entryAt(path)?.raw;
+    return raw !== undefined && raw === factsOf(path).raw;
+  }
+
+  return writes
+    .filter((write) => !isInPlace(write))
+    .map((write) => {
+      const { path, before, after } = write;
+      const entry = before && ours.entryAt(path);
+      const fromCopy = after && (changes.get(path)?.after?.id === after.id ? path : copyPathOf.get(after.id));
+      return {
+        path: childPath(prefix, path),
+        hash,
+        before: entry && { raw: entry.raw, stat: entry.stat, racy: (entry.flags & Flag.racy) !== 0 },
+        after: after && {
+          ...formFor(write, after, entry, fromCopy),
+          provide: providerFor(write, after, entry, fromCopy),
+        },
+      };
+    });
 }

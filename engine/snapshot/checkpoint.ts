@@ -15,7 +15,7 @@ import { changedFiles, factsOf, type FileFacts, keepExactBytes, keepFacts } from
 import { leftOutOf, type Scan } from "./found.ts";
 import { type CopyName, recordOf, refOf } from "./names.ts";
 import { partRoot, repositoryAt } from "./nested.ts";
-import { filterName, workingRules } from "./rules.ts";
+import { filterName, treeRules, workingRules } from "./rules.ts";
 import { scan, type ScanRequest } from "./scan.ts";
 import { readPart, treesOf } from "./stored.ts";
 import {
@@ -25,6 +25,7 @@ import {
   movedSubmodules,
   removedRepository,
 } from "./stranded.ts";
+import type { Base } from "./tracking.ts";
 import { keepUnseen, openVault } from "./vault.ts";
 import { openWorkingFiles } from "./working-files.ts";
 
@@ -64,19 +65,18 @@ function lastSaved(fork: Fork, start: Part): Part {
 function scanCopy(
   { home, copy, fork, targetRoot, board }: CheckpointRequest,
   prefix: RepoPath,
-  opened: Pick<ScanRequest, "files" | "pack" | "vault" | "base">,
+  opened: Pick<ScanRequest, "files" | "pack" | "vault"> & { base: Base },
 ): Promise<Scan> {
   const { repo, rules } = opened.files;
   const target = targetRoot === undefined ? undefined : repositoryAt(partRoot(targetRoot, prefix));
-  const targetRules = target && workingRules(target);
+  const targetRules = target ? workingRules(target) : treeRules(repo, repo.objects, opened.base.tree);
   return scan({
     ...opened,
     home,
     anchors: treesOf(repo, [refOf("saved", copy, prefix), refOf("start", copy, prefix)]),
     excluded: pathsIn(prefix, fork.included),
     // What one side would encrypt, the other must not store in the clear.
-    withholds: (path) =>
-      targetRules !== undefined && filterName(targetRules, path) !== filterName(rules, path),
+    withholds: (path) => filterName(targetRules, path) !== filterName(rules, path),
     board: prefix === "" ? board : undefined,
   });
 }

@@ -55,9 +55,11 @@ export async function keepExactBytes(
 ): Promise<void> {
   for (const [path, entry] of changed) {
     if (!(entry.flags & Flag.converted)) continue;
-    // A hidden file's entry has only its stand-in's id.
-    if (entry.flags & Flag.hidden || !(await survives(files, files.repo.objects, path, entry, entry.raw)))
-      await withContent(onDisk(files.repo.root, path), (content) => vault.keep(content));
+    // A hidden file's entry has only its stand-in's id, and a filter that fails gives nothing back.
+    const safe =
+      !(entry.flags & Flag.hidden) &&
+      (await survives(files, files.repo.objects, path, entry, entry.raw).catch(() => false));
+    if (!safe) await withContent(onDisk(files.repo.root, path), (content) => vault.keep(content));
   }
 }
 

@@ -86,6 +86,27 @@ test("a changed .gitattributes invalidates the cached ids beneath it", async () 
   expect(snapshotTree(await engine.fork(parent))).toBe(treeByGit(parent));
 });
 
+test("new attributes alone rewrite no file", async () => {
+  const parent = repository({ dos: crlf("text\n") });
+  const copy = await engine.fork(parent);
+  copy.write({ ".gitattributes": "* text\n" });
+  await expectJoin(parent, copy, [".gitattributes"]);
+});
+
+test("a copy can be discarded and joined though its smudge filter fails", async () => {
+  const settings = {
+    "filter.x.clean": "tr A-Z a-z",
+    "filter.x.smudge": "false",
+    "filter.x.required": "true",
+  };
+  const parent = converting("f filter=x", settings, { f: "OLD\n" });
+  const copy = await engine.fork(parent);
+  copy.write({ f: "NEW\n" });
+  await copy.discard();
+  await expectJoin(parent, copy, ["f"]);
+  expect(parent.read("f")).toBe("NEW\n");
+});
+
 test("a failed filter stops the join, and is no deletion", async () => {
   const settings = { "filter.x.clean": "cat", "filter.x.smudge": "cat", "filter.x.required": "true" };
   const parent = converting("f filter=x", settings, { f: "f\n" });
@@ -201,6 +222,15 @@ describe.runIf(installed("git-crypt"))("git-crypt: plaintext never reaches the o
     expect(filesUnder((await copy.restore()).root)).toEqual(files);
     await expectJoin(parent, copy, ["a.key", "new.key"]);
     expect(filesUnder(parent.root)).toEqual(files);
+    expect(allObjects(parent)).not.toContain("PLAINTEXT");
+  });
+
+  test("when the copy drops the rule and its target is gone", async () => {
+    const [parent, copy] = await forked();
+    const inner = await engine.fork(copy);
+    await copy.discard();
+    inner.write({ ".gitattributes": "" });
+    await inner.discard();
     expect(allObjects(parent)).not.toContain("PLAINTEXT");
   });
 

@@ -77,7 +77,7 @@ const EDITS = {
   attributes: (repo, { folder, n }) =>
     put(repo, `${folder}.gitattributes`, ATTRIBUTES[n % ATTRIBUTES.length]),
   stage: (repo, { file }) => repo.git("add", "-f", "--", file),
-  untrack: (repo, { file }) => repo.git("rm", "-qf", "--cached", "--ignore-unmatch", "--", file),
+  untrack: (repo, { file }) => repo.git("rm", "-rqf", "--cached", "--ignore-unmatch", "--", file),
   commit: (repo) => repo.commit(),
 };
 

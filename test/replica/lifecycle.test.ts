@@ -4,7 +4,9 @@ import { once } from "node:events";
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { listSpares } from "../../engine/checkout/spares.ts";
-import { eraseChild } from "../../engine/replica/fork.ts";
+import { newChild } from "../../engine/lineage/new-child.ts";
+import { Store } from "../../engine/lineage/store.ts";
+import { eraseChild, snapshotParent } from "../../engine/replica/fork.ts";
 import { filesUnder, replicate, testEngine } from "../support/engine.ts";
 import { checkout, numbered, repository, scratch } from "../support/repo.ts";
 import { age, checksFor, chmod, configure, link, permissionsOf } from "./support.ts";
@@ -45,6 +47,25 @@ test("a copy is a linked worktree with the parent's bytes and modes, in the pare
   expect(copy.child.fork.lacks).toEqual(["build"]);
   const inner = await engine.fork(checkout(parent.path("src")));
   expect(inner.child.cwd).toBe(inner.path("src"));
+});
+
+test("a copy has the snapshot's files, whatever the parent does while it is written", async () => {
+  const parent = repository({ edited: "old\n", removed: "r\n", swapped: "s\n", "dir/f": "f\n" });
+  const files = filesUnder(parent.root);
+  await age();
+  const record = newChild({ name: "copy", origin: "test", mode: "worktree", parentCwd: parent.root });
+  const child = await engine.run(Store.use((store) => store.run("create", record)));
+  const snapshot = await engine.run(snapshotParent(child));
+  parent.write({
+    edited: "new\n",
+    removed: null,
+    swapped: null,
+    "swapped/inner": "i\n",
+    dir: null,
+    added: "a\n",
+  });
+  const copy = checkout((await engine.run(snapshot.checkout)).checkout.root);
+  expect([filesUnder(copy.root), copy.git("status", "--porcelain")]).toEqual([files, ""]);
 });
 
 test("the origin is an ASCII slug, and a taken branch gets a suffix", async () => {
@@ -230,6 +251,18 @@ test("forks and joins lose no object to a garbage collection that runs beside th
     await collecting;
     parent.git("fsck", "--strict", "--no-dangling");
   }
+});
+
+test("our small packs are folded together", async () => {
+  const parent = repository({ f: "f\n" });
+  for (let round = 0; round < 20; round++) {
+    const copy = await engine.fork(parent);
+    copy.write({ f: `round ${round}` });
+    await copy.join();
+    await copy.retire();
+  }
+  expect(Number(/^packs: (\d+)/m.exec(parent.git("count-objects", "-v"))[1])).toBeLessThan(20);
+  parent.git("fsck", "--strict", "--no-dangling");
 });
 
 test("stores an object again once garbage collection may have taken it", async () => {

@@ -209,6 +209,15 @@ describe("limits", () => {
     expect(parent.git("for-each-ref", "--format=%(refname)")).toBe("refs/heads/main");
   });
 
+  test("a plain join reads only the paths that the copy changed", async () => {
+    const parent = repository(files);
+    const copy = await engine.fork(parent);
+    parent.write({ "disk.img": "" });
+    truncateSync(parent.path("disk.img"), 2 ** 32 + 1);
+    copy.write({ f: "edited\n", "dir/new": "n\n" });
+    await expectJoin(parent, copy, ["dir/new", "f"]);
+  });
+
   test("a tree that is too deep names the path", async () => {
     const parent = repository(files);
     parent.write({ [`${"d/".repeat(MAX_TREE_DEPTH + 1)}f`]: "f\n" });
