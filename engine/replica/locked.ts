@@ -5,7 +5,7 @@ import { journalFolder } from "../apply/journal.ts";
 import type { Operation } from "../engine.ts";
 import { Fault } from "../fault.ts";
 import { namesIn } from "../git/files.ts";
-import { journalsFolder } from "../home.ts";
+import { journalsFolder, parkedRoot } from "../home.ts";
 import { held } from "../join/outcome.ts";
 import type { Checkout, Child, Fork } from "../lineage/child.ts";
 import { withLock } from "../lineage/lock.ts";
@@ -111,20 +111,33 @@ export const recoverApplies: Operation<Recovered> = Effect.gen(function* () {
   return result;
 });
 
+/** Returns a checkout that a dead process had parked to its place. */
+const putBack = Effect.fnUntraced(function* (name: string, root: string) {
+  if (!existsSync(parkedRoot(root))) return;
+  if (namesIn(root).length > 0) {
+    const advice = `Move what you need from there into ${parkedRoot(root)}, and delete the rest.`;
+    return yield* Effect.fail(
+      new Fault(
+        "busy",
+        `The checkout of ${name} was moved aside when a process died, and something has since written to ${root}. ${advice}`,
+      ),
+    );
+  }
+  yield* (yield* Pool).run("unpark", { home: (yield* Store).home, root });
+});
+
 /** Runs `work` on a child's present record, with its lock held and its checkout in place. */
 export const withChild = Effect.fnUntraced(function* <Value>(
   id: string,
   work: (child: Child, recovered: string[]) => Operation<Value>,
 ) {
-  const [store, pool] = [yield* Store, yield* Pool];
+  const store = yield* Store;
   // A journal in another checkout may hold this copy's receipt.
   const elsewhere = (yield* recoverApplies).notes;
   return yield* withCheckout(id, (recovered) =>
     Effect.gen(function* () {
       const child = yield* store.run("child", id);
-      const { checkout } = child;
-      if (checkout?.present && !existsSync(checkout.root))
-        yield* pool.run("unpark", { home: store.home, root: checkout.root });
+      if (child.checkout?.present) yield* putBack(child.name, child.checkout.root);
       return yield* work(child, [...elsewhere, ...recovered]);
     }),
   );

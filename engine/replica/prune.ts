@@ -78,11 +78,11 @@ function remove(chosen: Child): Operation<boolean> {
       if (isCopy(child) && child.checkout.present) yield* release(child, { state: "discarded" }, 0);
       yield* eraseChild(child);
       return true;
-    }),
+    }).pipe(Effect.uninterruptible),
   );
   return Effect.catchIf(
     erase,
-    (fault) => fault.code === "missing",
+    (fault) => fault.code === "missing" || fault.code === "busy",
     () => Effect.succeed(false),
   );
 }

@@ -39,7 +39,10 @@ export const release = Effect.fnUntraced(function* (
   yield* clearCheckout(copy, spares, ignored);
 });
 
-/** Scans a parked checkout for the last time, and frees it if `mayGo`. Otherwise it goes back to its place. */
+/**
+ * Scans a parked checkout for the last time, and frees it if `mayGo`. Otherwise it goes back to its place.
+ * The caller must be uninterruptible from the parking on.
+ */
 const closeParked = Effect.fnUntraced(function* (
   copy: Copy,
   change: Partial<Child>,
@@ -54,7 +57,7 @@ const closeParked = Effect.fnUntraced(function* (
   const notes = yield* Effect.onError(noteLeftovers(saved, parkedRoot(root)), () => Effect.ignore(unpark));
   yield* release(saved.copy, change, spares, saved.ignored);
   return { saved, notes };
-}, Effect.uninterruptible);
+});
 
 const detach = Effect.fnUntraced(function* ({ id, name, checkout, fork }: Copy) {
   const [store, pool] = [yield* Store, yield* Pool];
@@ -77,7 +80,7 @@ export const retireLocked = Effect.fnUntraced(function* (child: Child, { spares 
     if (!notes) yield* detach(saved.copy);
   }
   yield* pool.run("tidy", repository);
-});
+}, Effect.uninterruptible);
 
 /**
  * Call once no agent works in a copy, whatever became of it. The checkout is freed only if all of it has been
@@ -121,6 +124,6 @@ export function discard(
           `${saved.stranded.join(" ")} No checkpoint holds that. Move it out of ${root}, or use --force to lose it.`,
         ))
       );
-    }),
+    }).pipe(Effect.uninterruptible),
   );
 }

@@ -1,4 +1,12 @@
-import { appendFileSync, chmodSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { replicate } from "../support/engine.ts";
@@ -25,15 +33,26 @@ test("a copy goes from fork to join, undo, restore and discard", () => {
   expect(repo.git("show", `${base}:draft.txt`)).toBe("draft");
   checkout(path).commit({ "a.txt": numbered(12, { 1: "one" }) });
 
-  expect(run("list", "--json").json).toMatchObject([{ id, name: "fix", state: "ready", path, branch: json.branch }]);
+  expect(run("list", "--json").json).toMatchObject([
+    { id, name: "fix", state: "ready", path, branch: json.branch },
+  ]);
   expect(run("diff", json.branch).stdout).toContain("-1\n+one\n");
   expect(run("diff", id, "--stat").stdout).toMatch(/\+1 -1 +a\.txt/);
-  expect(run("show", "fix", "--json").json).toMatchObject({ commits: [{ subject: "change" }], files: [{ path: "a.txt" }] });
-  expect(run("join", "fix", "--json")).toMatchObject({ status: 0, json: { status: "applied", paths: ["a.txt"], conflicts: [] } });
+  expect(run("show", "fix", "--json").json).toMatchObject({
+    commits: [{ subject: "change" }],
+    files: [{ path: "a.txt" }],
+  });
+  expect(run("join", "fix", "--json")).toMatchObject({
+    status: 0,
+    json: { status: "applied", paths: ["a.txt"], conflicts: [] },
+  });
   expect(run("list", "--json").json).toMatchObject([{ state: "joined", path: null, branch: null }]);
 
   appendFileSync(repo.path("a.txt"), "later\n");
-  expect(run("undo", "fix", "--json")).toMatchObject({ status: 0, json: { status: "applied", paths: ["a.txt"] } });
+  expect(run("undo", "fix", "--json")).toMatchObject({
+    status: 0,
+    json: { status: "applied", paths: ["a.txt"] },
+  });
   expect(repo.read("a.txt")).toBe(`${numbered(12)}later\n`);
   expect(run("undo", "fix")).toMatchObject({ status: 2, stderr: expect.stringContaining("no join to undo") });
   expect(run("restore", "fix", "--json").json).toEqual(json);
@@ -46,12 +65,18 @@ test("a conflict and a held join exit with 1, and say how to go on", () => {
   const clash = fork("clash", { "a.txt": numbered(12, { 1: "copy" }) });
   fork("held", { "b.txt": "b\n" });
   repo.write({ "a.txt": numbered(12, { 1: "parent" }) });
-  expect(run("join", "clash", "--json")).toMatchObject({ status: 1, json: { status: "conflict", paths: [], conflicts: [{ path: "a.txt", kind: "content" }] } });
+  expect(run("join", "clash", "--json")).toMatchObject({
+    status: 1,
+    json: { status: "conflict", paths: [], conflicts: [{ path: "a.txt", kind: "content" }] },
+  });
   expect(run("join", "clash").stdout).toContain(`replicate join ${clash.id} --markers`);
   expect(run("join", "clash", "--markers").status).toBe(1);
   expect(repo.read("a.txt")).toMatch(/^<{7} .*\nparent\n/);
   repo.git("checkout", "-q", "--orphan", "other");
-  expect(run("join", "held", "--json")).toMatchObject({ status: 1, json: { status: "held", reason: expect.stringContaining("other") } });
+  expect(run("join", "held", "--json")).toMatchObject({
+    status: 1,
+    json: { status: "held", reason: expect.stringContaining("other") },
+  });
   expect(run("join", "held", "--force", "--json")).toMatchObject({ status: 0, json: { paths: ["b.txt"] } });
 });
 
@@ -62,7 +87,11 @@ test.for([
   [["prune", "--older-than", "soon"], "invalid", /number of days/],
   [["frok"], "invalid", /unknown command/],
 ])("%j exits with 2", ([args, code, message]) => {
-  expect(project().run(...args, "--json")).toMatchObject({ status: 2, stderr: expect.stringMatching(message), json: { error: { code } } });
+  expect(project().run(...args, "--json")).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(message),
+    json: { error: { code } },
+  });
 });
 
 test("an ambiguous name lists the candidates, and a tree shows who joins whom", () => {
@@ -73,18 +102,24 @@ test("an ambiguous name lists the candidates, and a tree shows who joins whom", 
   expect(run("show", "twin-2", "--json").json.id).toBe(second.id);
   fork("inner", {}, first);
   expect(run("list").stdout).toMatch(/^NAME +STATE .*\ntwin +ready .*\n└ inner +ready .*\ntwin +ready /);
-  expect(run("cancel", "inner")).toMatchObject({ status: 2, stderr: expect.stringContaining("has no agent") });
+  expect(run("cancel", "inner")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("has no agent"),
+  });
 });
 
 test("every command's help has an example, and the reference covers it", () => {
   const { run } = project();
-  const names = run("--help").stdout.split("Commands:")[1].match(/(?<=^ {2})(?!help)[a-z]+/gm);
+  const names = run("--help")
+    .stdout.split("Commands:")[1]
+    .match(/(?<=^ {2})(?!help)[a-z]+/gm);
   const reference = readFileSync(`${import.meta.dirname}/../../docs/cli.md`, "utf8");
   expect(names).toHaveLength(13);
   for (const name of names) {
     const { stdout } = run(name, "--help");
     expect(stdout).toContain(`Examples:\n  replicate ${name}`);
-    for (const word of [`\`${name}`, ...stdout.match(/--(?!help)[a-z-]+/g)]) expect(reference).toContain(word);
+    for (const word of [`\`${name}`, ...stdout.match(/--(?!help)[a-z-]+/g)])
+      expect(reference).toContain(word);
   }
 });
 
@@ -94,7 +129,14 @@ test("no escape in a path, a file, a commit or an argument reaches the terminal"
   const copy = fork("odd", { [`name${hostile}`]: "copy\n", [`ignored${hostile}.log`]: "" });
   copy.git("commit", "-q", "--allow-empty", "-m", hostile);
   repo.write({ [`name${hostile}`]: `${hostile}\n` });
-  for (const args of [["join", "odd"], ["join", "odd", "--json"], ["show", "odd"], ["diff", "odd", "--stat"], ["show", hostile], [hostile]]) {
+  for (const args of [
+    ["join", "odd"],
+    ["join", "odd", "--json"],
+    ["show", "odd"],
+    ["diff", "odd", "--stat"],
+    ["show", hostile],
+    [hostile],
+  ]) {
     const { stdout, stderr } = run(...args);
     expect(stdout + stderr).toContain("]0;title");
     expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
@@ -109,7 +151,8 @@ test("prune frees joined copies, and takes unjoined work only with its flag", ()
   for (const name of ["discarded", "report"]) run("discard", name);
   run("undo", "undone");
   run("restore", "restored");
-  const pruned = (...args) => run("prune", ...args, "--json").json.pruned.flatMap(({ id, name }) => (id ? name : []));
+  const pruned = (...args) =>
+    run("prune", ...args, "--json").json.pruned.flatMap(({ id, name }) => (id ? name : []));
   expect(pruned()).toEqual([]);
   expect(run("prune", "--unjoined", "--dry-run").stdout).toMatch(/discarded[^]*Would free \d/);
   expect(pruned("--older-than", "0")).toEqual(["joined"]);
@@ -126,7 +169,12 @@ test("a deleted repository wedges nothing, and its copies keep their files until
   run("join", "done");
   rmSync(repo.root, { recursive: true });
   const outside = (...args) => replicate(home, scratch(), ...args);
-  for (const args of [["list", "--all"], ["show", "left"], ["recover"], ["prune", "--all", "--older-than", "0"]])
+  for (const args of [
+    ["list", "--all"],
+    ["show", "left"],
+    ["recover"],
+    ["prune", "--all", "--older-than", "0"],
+  ])
     expect(outside(...args)).toMatchObject({ status: 0 });
   expect(copy.read("only.txt")).toBe("only here");
   expect(outside("prune", "--all", "--unjoined", "--json").json.pruned).toMatchObject([{ name: "left" }]);
@@ -164,11 +212,15 @@ test("a deleted copy can be restored, and one that Git moved is left to its user
 
 test("doctor passes a good set-up, and says what to do about a bad one", () => {
   const { home, repo, run } = project();
-  const findings = (result) => Object.fromEntries(result.json.map(({ check, status, message }) => [check, `${status}: ${message}`]));
+  const findings = (result) =>
+    Object.fromEntries(result.json.map(({ check, status, message }) => [check, `${status}: ${message}`]));
   repo.git("config", "filter.crypt.clean", "cat");
   const good = run("doctor", "--json");
   expect(good.status).toBe(0);
-  expect(findings(good)).toMatchObject({ repository: `ok: ${repo.root}, filter crypt`, interrupted: "ok: none" });
+  expect(findings(good)).toMatchObject({
+    repository: `ok: ${repo.root}, filter crypt`,
+    interrupted: "ok: none",
+  });
 
   chmodSync(home, 0o755);
   repo.write({ ".pi/replicate.json": '{ "spares": "many" }' });
@@ -180,7 +232,10 @@ test("doctor passes a good set-up, and says what to do about a bad one", () => {
   });
   expect(run("recover").status).toBe(0);
   writeFileSync(`${home}/store/lineage.mdb`, "garbage".repeat(2000));
-  expect(run("doctor")).toMatchObject({ status: 2, stdout: expect.stringMatching(/^error +store .*replicate recover/m) });
+  expect(run("doctor")).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/^error +store .*replicate recover/m),
+  });
 });
 
 test("the manual's plain Git commands find and restore a copy's work without the state folder", () => {
@@ -191,9 +246,18 @@ test("the manual's plain Git commands find and restore a copy's work without the
   rmSync(home, { recursive: true });
   repo.git("gc", "-q", "--prune=now");
   const manual = readFileSync(`${import.meta.dirname}/../../docs/recovery.md`, "utf8");
-  const blocks = manual.split("## With plain Git")[1].split("\n## ")[0].match(/(?<=```sh\n)[^`]+/g);
+  const blocks = manual
+    .split("## With plain Git")[1]
+    .split("\n## ")[0]
+    .match(/(?<=```sh\n)[^`]+/g);
   const script = blocks.join("").replaceAll("3f2a9c41d07e", id);
-  expect(execFileSync("sh", ["-ec", script], { cwd: repo.root, encoding: "utf8", stdio: "pipe" })).toContain("+fixed");
+  expect(execFileSync("sh", ["-ec", script], { cwd: repo.root, encoding: "utf8", stdio: "pipe" })).toContain(
+    "+fixed",
+  );
   for (const place of [repo, checkout(`${repo.root}/../rescued`)])
-    expect(["a.txt", "new.bin", "draft.txt"].map(place.read)).toEqual([numbered(12, { 1: "fixed" }), "\0\x01", "the parent's\n"]);
+    expect(["a.txt", "new.bin", "draft.txt"].map(place.read)).toEqual([
+      numbered(12, { 1: "fixed" }),
+      "\0\x01",
+      "the parent's\n",
+    ]);
 });

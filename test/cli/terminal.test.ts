@@ -20,7 +20,11 @@ test("slow work shows progress, a table fits the window, and a diff cannot drive
   type(`unset CI; cd ${repo.root}; replicate() { ${process.execPath} ${builtFile("cli.js")} "$@"; }; clear`);
 
   // The snapshot waits for this filter, until the test writes to the pipe.
-  repo.git("config", "filter.slow.clean", `if [ -p ${pipe} ]; then cat ${pipe} >/dev/null; rm ${pipe}; fi; cat`);
+  repo.git(
+    "config",
+    "filter.slow.clean",
+    `if [ -p ${pipe} ]; then cat ${pipe} >/dev/null; rm ${pipe}; fi; cat`,
+  );
   repo.write({ ".gitattributes": "*.slow filter=slow\n", "b.slow": "b\n" });
   type("replicate fork fix-login");
   await shown(/^\S Forking/m);
@@ -28,9 +32,13 @@ test("slow work shows progress, a table fits the window, and a diff cannot drive
   await shown(/^Forked fix-login/m);
   expect(screen()).not.toContain("Forking");
 
-  checkout(replicate(home, repo.root, "list", "--json").json[0].path).write({ "a.txt": "\x1b]2;taken\x07\n" });
+  checkout(replicate(home, repo.root, "list", "--json").json[0].path).write({
+    "a.txt": "\x1b]2;taken\x07\n",
+  });
   type("replicate list; replicate diff fix-login");
   await shown(/\+\\x1b]2;taken/);
-  expect(screen()).toMatch(/^NAME +STATE +AGE +ID +BRANCH\nfix-login +ready +\w+ +\w{12} +replica\/project\/fix-login$/m);
+  expect(screen()).toMatch(
+    /^NAME +STATE +AGE +ID +BRANCH\nfix-login +ready +\w+ +\w{12} +replica\/project\/fix-login$/m,
+  );
   expect(tmux("display", "-p", "-t", pane, "#{pane_title}")).not.toBe("taken");
 });

@@ -173,3 +173,20 @@ test("an operation in a running Pi rolls back a dead process's join before it re
   const next = await at.run(fork("next", at.parent.root));
   expect(filesUnder(next.checkout.root)).toEqual(at.unjoined);
 });
+
+test("a file saved where a dead discard had moved the checkout aside is kept, and so is the checkout", async () => {
+  const { command, copy } = await withCopy();
+  await command(["discard", "copy"], {
+    step: "rename state/checkouts/copy-ID state/checkouts/copy-ID.closing",
+    action: "kill",
+  });
+  copy.write({ "autosaved.txt": "saved\n" });
+  expect(await command(["recover"])).toMatchObject({
+    status: 2,
+    stdout: expect.stringContaining(`${copy.root}.closing`),
+  });
+  expect(copy.read("autosaved.txt")).toBe("saved\n");
+  rmSync(copy.root, { recursive: true });
+  expect((await command(["recover"])).status).toBe(0);
+  expect(filesUnder(copy.root)).toMatchObject(copy.work);
+});

@@ -11,7 +11,8 @@ import { checkout, repository, scratch } from "../support/repo.ts";
 function twoCopies() {
   const [home, repo] = [scratch(), repository({ "a.txt": "a\n" })];
   const run = (...args) => replicate(home, repo.root, ...args);
-  for (const name of ["open", "saved"]) checkout(run("fork", name, "--json").json.path).write({ [`${name}.txt`]: name });
+  for (const name of ["open", "saved"])
+    checkout(run("fork", name, "--json").json.path).write({ [`${name}.txt`]: name });
   run("discard", "saved");
   return { home, repo, run, file: `${home}/store/lineage.mdb` };
 }

@@ -17,7 +17,14 @@ function start(home, script, wrapper = []) {
     const run = openDatabase(${JSON.stringify(home)});
     const add = () => run({ name: "create", input: newChild({ name: "n", origin: "o", mode: "shared", parentCwd: "/" }) });
     ${script}`;
-  const [program, ...args] = [...wrapper, process.execPath, "--no-warnings", "--input-type=module", "-e", source];
+  const [program, ...args] = [
+    ...wrapper,
+    process.execPath,
+    "--no-warnings",
+    "--input-type=module",
+    "-e",
+    source,
+  ];
   const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
   onTestFinished(() => void child.kill("SIGKILL"));
   return child;
@@ -37,10 +44,24 @@ test("no commit is lost while other processes open the store slowly", async () =
   const lines = createInterface(writer.stdout)[Symbol.asyncIterator]();
   await lines.next();
   // Where strace works, it widens the race: the opener stalls between reading the header and using it.
-  const slowly = ["strace", "-fqq", "-o/dev/null", `-P${home}/store/lineage.mdb`, "-emmap", "-einject=mmap:delay_enter=200000"];
-  const traced = await once(spawn("strace", ["-o/dev/null", "true"]), "close").then(([status]) => status === 0, () => false);
+  const slowly = [
+    "strace",
+    "-fqq",
+    "-o/dev/null",
+    `-P${home}/store/lineage.mdb`,
+    "-emmap",
+    "-einject=mmap:delay_enter=200000",
+  ];
+  const traced = await once(spawn("strace", ["-o/dev/null", "true"]), "close").then(
+    ([status]) => status === 0,
+    () => false,
+  );
   for (let round = 0; round < 3; round++) {
-    const opener = start(home, `run({ name: "findChild", input: "none" }); console.log("opened");`, traced ? slowly : []);
+    const opener = start(
+      home,
+      `run({ name: "findChild", input: "none" }); console.log("opened");`,
+      traced ? slowly : [],
+    );
     expect(await text(opener.stdout)).toBe("opened\n");
   }
   writer.stdin.end();
