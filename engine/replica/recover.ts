@@ -17,11 +17,11 @@ function isHalfMade({ state, mode, creator }: Child): boolean {
   return state === "forking" && mode === "worktree" && !isAlive(creator);
 }
 
-/** Its work is over, and it still has the branch that only a copy in use has. */
+/** Its work is over, and it still has its branch or, if it was joined, its checkout. */
 function awaitsRetiring({ state, agent, checkout }: Copy): boolean {
   const inUse =
     state === "forking" || state === "ready" || state === "restored" || (agent && !isSettled(agent));
-  return !inUse && checkout.present && checkout.attached;
+  return !inUse && checkout.present && (checkout.attached || state === "joined");
 }
 
 function hasStrayFolder({ state, checkout: { root, present } }: Copy): boolean {

@@ -19,6 +19,7 @@ const rebuild = Effect.fnUntraced(function* ({ id, name, origin, checkout, fork 
     root,
     parts,
     targetRoot: fork.target.root,
+    included: fork.included,
   });
   const branch = yield* pool.run("reserveBranch", { repository, origin, name, commit: head ?? commit });
   yield* store.run("update", { id, checkout: { ...checkout, branch } });

@@ -73,6 +73,15 @@ test("a recycled checkout ends with the parent's, whatever either side did to th
   expect(Object.keys(filesUnder(third.root)).sort()).toEqual([".gitignore", ".worktreeinclude", "app/f"]);
 });
 
+test("a restored copy gets them again", async () => {
+  const parent = withDependencies();
+  const copy = await engine.fork(parent);
+  const files = filesUnder(copy.root);
+  await copy.discard();
+  expect(filesUnder((await copy.restore()).root)).toEqual(files);
+  expect((await expectJoin(parent, copy, [])).notes).toEqual([]);
+});
+
 test("in a monorepo, links lead to the copy's own packages, and npm ci leaves the parent's install intact", async () => {
   const manifest = (fields) => JSON.stringify({ version: "1.0.0", ...fields });
   const npm = (repo, ...args) =>
