@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { Fault, toFault } from "./fault.ts";
 
 /** Where state lives for this environment. Nothing is created. */
 export function homeFolder(env: NodeJS.ProcessEnv = process.env): string {
@@ -18,7 +19,16 @@ export function privateFolder(path: string): string {
 
 /** Creates the state folder and returns its real path, which is how processes and Git will name it. */
 export function openHome(path: string): string {
-  return realpathSync.native(privateFolder(path));
+  try {
+    return realpathSync.native(privateFolder(path));
+  } catch (cause) {
+    const advice = "Set REPLICATE_HOME to a folder that you can write to.";
+    throw new Fault(
+      "system",
+      `Cannot use ${path} as the state folder: ${toFault(cause).message}. ${advice}`,
+      { cause },
+    );
+  }
 }
 
 /** Everything kept for one child apart from its checkout: session, logs, saved bytes. */

@@ -16,7 +16,7 @@ type Transaction = (tables: Tables, input: unknown) => unknown;
 
 interface Connection {
   run(call: Call): unknown;
-  /** False once the store's file has been deleted or replaced. */
+  /** False once the store's file has been deleted, replaced or cut short. */
   isCurrent(): boolean;
 }
 
@@ -57,7 +57,7 @@ function connect(home: string): Connection {
     return value;
   };
   const db = gated(() => openChecked(home, file, bellFile(home)));
-  const inode = statOf(file)?.ino;
+  let seen = statOf(file);
   const tables = tablesOf(db);
 
   const checkFormat = (): unknown => {
@@ -78,7 +78,13 @@ function connect(home: string): Connection {
   };
 
   return {
-    isCurrent: () => statOf(file)?.ino === inode,
+    isCurrent() {
+      const now = statOf(file);
+      // LMDB never shrinks its file, and reading a page that is gone would kill this process.
+      if (!now || now.ino !== seen?.ino || now.size < seen.size) return false;
+      seen = now;
+      return true;
+    },
     run({ name, input }) {
       const query = (queries as Record<string, unknown>)[name] as Transaction | undefined;
       if (!query)

@@ -24,8 +24,15 @@ function awaitsRetiring({ state, agent, checkout }: Copy): boolean {
   return !inUse && checkout.present && (checkout.attached || state === "joined");
 }
 
-function hasStrayFolder({ state, checkout: { root, present } }: Copy): boolean {
-  return state !== "forking" && (existsSync(parkedRoot(root)) || (!present && existsSync(root)));
+/** Its creator may still be writing its checkout, even if it has been told to stop. */
+function isBeingMade({ state, agent, creator }: Child): boolean {
+  const stoppedEarly = (state === "failed" || state === "cancelled") && agent?.closed === false;
+  return state === "forking" || (stoppedEarly && isAlive(creator));
+}
+
+function hasStrayFolder(copy: Copy): boolean {
+  const { root, present } = copy.checkout;
+  return !isBeingMade(copy) && (existsSync(parkedRoot(root)) || (!present && existsSync(root)));
 }
 
 /** Brings one child's files, branch and checkout into line with its record, as that is under the lock. */
@@ -35,7 +42,7 @@ const settle = Effect.fnUntraced(function* (child: Child) {
     yield* child.agent ? abandonFork(child) : eraseChild(child);
     return [`The interrupted fork ${child.name} was removed.`];
   }
-  if (!isCopy(child) || child.state === "forking") return [];
+  if (!isCopy(child) || isBeingMade(child)) return [];
   const unfinished = hasStrayFolder(child);
   if (!child.checkout.present) yield* clearCheckout(child, 0);
   else if (awaitsRetiring(child)) yield* retireLocked(child, { spares: 0 });

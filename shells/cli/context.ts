@@ -28,7 +28,12 @@ export const concludeLost: Operation<string[]> = Effect.gen(function* () {
   return (yield* concludeUnwatched({ spares: 0 })).map(({ name, agent }) =>
     `${name} ended while no Pi was watching, and its work is saved. ${agent.ending?.error ?? ""}`.trim(),
   );
-});
+}).pipe(
+  // One child's deleted repository must not stop a command that is about others.
+  Effect.catch(({ message }) =>
+    Effect.succeed([`A copy ended while no Pi was watching, and could not be saved: ${message}`]),
+  ),
+);
 
 /** Whether a child is still in play, as against joined or put away. */
 export function isOpen({ state, checkout }: Child): boolean {

@@ -28,7 +28,7 @@ export const listCommand: Handler<{ all?: boolean }> = {
   progress: "Listing",
   run: Effect.fnUntraced(function* ({ all }) {
     const [store, pool] = [yield* Store, yield* Pool];
-    yield* concludeLost;
+    const ended = yield* concludeLost;
     const { repository, children } = all
       ? { repository: undefined, children: yield* store.run("children", ["state"]) }
       : yield* childrenAt(yield* here);
@@ -52,7 +52,7 @@ export const listCommand: Handler<{ all?: boolean }> = {
     return {
       json: rows.map(([, summary]) => summary),
       text: sections.filter(Boolean).join("\n\n"),
-      warning: lost,
+      warnings: [...ended, ...(lost ? [lost] : [])],
     };
   }),
 };

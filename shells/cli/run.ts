@@ -8,8 +8,8 @@ export interface Output {
   /** Control characters are escaped on the way out, except in bytes that go to a pipe or a file. */
   readonly text: string | Uint8Array;
   readonly status?: number;
-  /** Goes to standard error, also with `--json`. */
-  readonly warning?: string | undefined;
+  /** They go to standard error, also with `--json`. */
+  readonly warnings?: readonly string[];
 }
 
 export interface Handler<Options> {
@@ -86,5 +86,5 @@ export async function run<Options>(
   });
   process.exitCode = output.status ?? 0;
   print(output, options.json);
-  if (output.warning) warn(output.warning);
+  output.warnings?.forEach(warn);
 }

@@ -18,22 +18,22 @@ function describeCost({ spend, descendants }: Report): string {
 
 /** A copy whose repository cannot be read still has the rest to show. */
 const readWork = Effect.fnUntraced(function* (child: Child) {
-  const none = { files: [], commits: [], warning: undefined };
+  const none = { files: [], commits: [], warnings: [] };
   if (!isCopy(child) || child.state === "forking") return none;
   return yield* Effect.match(Effect.all([diff(child.id), commitsOf(child.id)]), {
     onSuccess: ([{ files }, commits]) => ({ ...none, files, commits }),
-    onFailure: ({ message }) => ({ ...none, warning: `Its changes cannot be read: ${message}` }),
+    onFailure: ({ message }) => ({ ...none, warnings: [`Its changes cannot be read: ${message}`] }),
   });
 });
 
 export const showCommand: Handler<object> = {
   progress: "Reading",
   run: Effect.fnUntraced(function* ({ name }) {
-    yield* concludeLost;
+    const ended = yield* concludeLost;
     const child = yield* named(name);
     const { agent, outcome } = child;
     const summary = summarise(child);
-    const { files, commits, warning } = yield* readWork(child);
+    const { files, commits, warnings } = yield* readWork(child);
     const report = agent?.ending && (yield* readReport(child.id));
     const { answer, answersFile, sessionFile, spend } = report ?? {};
     const error = agent?.ending?.error;
@@ -71,7 +71,7 @@ export const showCommand: Handler<object> = {
         outcome,
       },
       text: sections.filter(Boolean).join("\n\n"),
-      warning,
+      warnings: [...ended, ...warnings],
     };
   }),
 };

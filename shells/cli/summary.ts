@@ -1,4 +1,5 @@
 // What `list`, `show` and `diff` have in common.
+import { existsSync } from "node:fs";
 import prettyMilliseconds from "pretty-ms";
 import type { ChangedFile } from "../../engine/join/changes.ts";
 import { type Child, titleOf } from "../../engine/lineage/child.ts";
@@ -21,7 +22,8 @@ export function summarise(child: Child): Summary {
     id,
     name,
     state,
-    path: mode === "shared" ? child.cwd : checkout?.present ? checkout.root : null,
+    path:
+      mode === "shared" ? child.cwd : checkout?.present && existsSync(checkout.root) ? checkout.root : null,
     branch: checkout?.attached ? checkout.branch : null,
     title: titleOf(child),
     mode,

@@ -43,9 +43,10 @@ test.for([
 
 test("a damaged store does not crash a long-lived process, which carries on after recover", async () => {
   const { home, repo, run, file } = twoCopies();
-  truncateSync(file, 8192);
   const engine = openEngine(home);
   onTestFinished(() => engine.dispose());
+  await engine.runPromise(fork("first", repo.root));
+  truncateSync(file, 8192);
   await expect(engine.runPromise(fork("next", repo.root))).rejects.toThrow(/damaged.*replicate recover/);
   run("recover");
   await engine.runPromise(fork("next", repo.root));
