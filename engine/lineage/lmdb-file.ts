@@ -41,8 +41,9 @@ export function seal(path: string, sealFile: string): void {
 export function isDamaged(path: string): boolean {
   if (!statOf(path)?.size) return false;
   const { status, signal } = spawnSync(process.execPath, [builtFile("store-check.js"), path], {
-    // A Pi compiled with Bun runs a script only when told to be Bun.
-    env: { ...process.env, BUN_BE_BUN: "1" },
+    // A Pi compiled with Bun runs a script only when told to be Bun, and then obeys a bunfig.toml in its folder.
+    env: { ...process.env, BUN_BE_BUN: "1", NODE_OPTIONS: "" },
+    cwd: "/",
     stdio: "ignore",
     timeout: CHECK_MS,
   });

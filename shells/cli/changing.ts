@@ -50,7 +50,7 @@ function adviceAfter({ id, checkout }: Child, { status, paths }: JoinOutcome): s
     return place ? [`Its checkout is in use or has more in it, and stays at ${place}`] : [];
   if (paths.length > 0) return [`\nResolve them, then free the copy with: replicate discard ${id}`];
   return [
-    `\nEdit ${place ? `the copy in ${place}` : "the parent's files"} and join again, or write markers with: replicate join ${id} --markers`,
+    `\nEdit ${place ? `the copy in ${place}` : "the parent's files"} and join again.\nOr write markers with: replicate join ${id} --markers`,
   ];
 }
 
