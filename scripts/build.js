@@ -1,5 +1,5 @@
 // Bundles every entry point into dist/. Plain JavaScript, because npm runs it under any Node.
-import { rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -11,6 +11,7 @@ await build({
   entryPoints: {
     extension: "shells/pi-extension/extension.ts",
     child: "engine/agent/child/entry.ts",
+    "tree-api": "shells/tree-api/index.ts",
     cli: "shells/cli/main.ts",
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     "pool-worker": "engine/pool/worker.ts",
@@ -44,3 +45,5 @@ import replicate from "./extension.js";
 export default (pi) => replicate(pi, { tui, getMarkdownTheme });
 `,
 );
+// It holds only types, so no compiler is needed.
+copyFileSync(`${root}shells/tree-api/api.ts`, `${root}dist/tree-api.d.ts`);

@@ -72,3 +72,16 @@ export async function startHerdr({ real = false, serverEnv = {} } = {}) {
     },
   };
 }
+
+/** The stand-in runs a pane on pipes, and Pi needs a terminal, so the next pane runs under `script`. */
+export function giveTerminal({ overrides, call }) {
+  overrides["layout.apply"] = async ({ id, method, params }) => {
+    delete overrides[method];
+    const words = params.root.command;
+    const quoted = words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+    const script =
+      process.platform === "darwin" ? ["/dev/null", ...words] : ["-c", `exec ${quoted}`, "/dev/null"];
+    const root = { ...params.root, command: ["script", "-q", ...script] };
+    return { id, result: await call(method, { ...params, root }) };
+  };
+}

@@ -1,20 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { paused, replicate, stage, until, write } from "../pi/harness.ts";
-import { startHerdr } from "../support/herdr.ts";
+import { giveTerminal, startHerdr } from "../support/herdr.ts";
 import { terminal } from "./terminal.ts";
-
-/** The stand-in runs a pane on pipes, and Pi needs a terminal, so the next pane runs under `script`. */
-function giveTerminal({ overrides, call }) {
-  overrides["layout.apply"] = async ({ id, method, params }) => {
-    delete overrides[method];
-    const words = params.root.command;
-    const quoted = words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
-    const script =
-      process.platform === "darwin" ? ["/dev/null", ...words] : ["-c", `exec ${quoted}`, "/dev/null"];
-    const root = { ...params.root, command: ["script", "-q", ...script] };
-    return { id, result: await call(method, { ...params, root }) };
-  };
-}
 
 test("Pi inside Herdr forks into a workspace of its own, which takes no focus and closes after the join", async () => {
   const herdr = await startHerdr();
