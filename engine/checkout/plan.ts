@@ -50,7 +50,7 @@ export function planFromCheckpoint(
   blobs: Blobs,
   part: Part,
   parent: Repository | undefined,
-  given: readonly RepoPath[] = [],
+  given: readonly RepoPath[],
 ): PartPlan {
   const { tree, unseen } = readPart(blobs, part);
   const find = treeLookup(blobs, tree);

@@ -165,7 +165,7 @@ function withoutRepository({ copy, fork, root }: CheckpointRequest, start: Part)
     "missing",
     existsSync(start.repository)
       ? `The checkout of ${copy.name}, ${root}, is gone or no longer a worktree of ${start.repository}.`
-      : `The repository that ${copy.name} was forked from is no longer at ${start.repository}. If you moved it, move it back. The copy's files are untouched.`,
+      : `The repository that ${copy.name} was forked from is no longer at ${start.repository}. If you moved it, run "replicate recover" there. The copy's files are untouched.`,
   );
 }
 

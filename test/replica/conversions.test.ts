@@ -1,4 +1,3 @@
-// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";

@@ -1,4 +1,3 @@
-// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
@@ -147,7 +146,7 @@ test("says so when the repository has moved, and joins once it is back", async (
   renameSync(parent.root, `${parent.root}-moved`);
   for (const operation of [copy.join, copy.discard])
     await expect(operation()).rejects.toThrow(
-      `no longer at ${parent.path(".git")}. If you moved it, move it back`,
+      `no longer at ${parent.path(".git")}. If you moved it, run "replicate recover"`,
     );
   renameSync(`${parent.root}-moved`, parent.root);
   await expectJoin(parent, copy, ["f"]);

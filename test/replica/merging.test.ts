@@ -1,4 +1,3 @@
-// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { filesUnder, testEngine } from "../support/engine.ts";

@@ -1,4 +1,3 @@
-// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 // Checkouts whose disk and index differ by design: sparse ones, flagged files and nested repositories.
 import { existsSync, mkdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";

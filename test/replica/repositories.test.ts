@@ -1,4 +1,3 @@
-// oxlint-disable vitest/expect-expect -- The rule does not see the assertions inside `expectJoin` and its kin.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import {
