@@ -1,4 +1,5 @@
 // What a child is told, and how the extensions in its process learn that they are in one.
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Ending } from "../lineage/agent-run.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Boundary } from "./conversation.ts";
@@ -15,6 +16,13 @@ export const KEY_VARIABLE = "REPLICATE_CHILD_KEY";
 /** The child's only command-line prompt. The assignment itself stays out of the process list. */
 export const CHILD_COMMAND = "replicate-child";
 
+export type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
+
+export interface ModelChoice {
+  readonly provider: string;
+  readonly model: string;
+}
+
 /** Paths in any of `ancestors` stand for the same paths in `root`. */
 export interface Confinement {
   readonly root: string;
@@ -29,6 +37,8 @@ export interface Brief {
   readonly parent: string | undefined;
   readonly root: string;
   readonly depth: number;
+  /** The shell that launched it. */
+  readonly consumer: string;
   readonly boundary: Boundary;
   /** The first user message. */
   readonly assignment: string;
@@ -48,14 +58,26 @@ export interface Brief {
   };
   readonly autoExit: boolean;
   readonly outlastsEscape: boolean;
+  readonly persistent: boolean;
+  /** The models that take over, in order, when one fails. */
+  readonly fallbacks: { readonly models: readonly ModelChoice[]; readonly thinking: Thinking };
   /** The root's, so that no child can loosen its own limits. */
   readonly settings: Settings;
 }
 
-/** The ending as the child writes it. The answer may be long, and stays out of the store. */
+/** The ending, or the result of one task, as the child writes it. The answer may be long, and stays out of the store. */
 export interface FullEnding extends Ending {
   readonly answer?: string | undefined;
   readonly answerEntry?: string | undefined;
+  /** What it needs from its parent before it can go on. */
+  readonly question?: string | undefined;
+  /** The models that failed and were replaced, in order, and the one that replaced the last. */
+  readonly fellBack?:
+    | {
+        readonly failures: readonly (ModelChoice & { readonly error: string })[];
+        readonly model: ModelChoice;
+      }
+    | undefined;
 }
 
 /** What other bundles in a child's process may see of it. */
@@ -64,6 +86,8 @@ export interface ThisChild {
   readonly apiKey: { readonly provider: string; readonly key: string } | undefined;
   /** Whether it ends with its next final answer. Otherwise it waits for more messages. */
   autoExit: boolean;
+  /** Once set, its task ends with its present run, and this goes to its parent. */
+  question: string | undefined;
 }
 
 const SLOT = Symbol.for("pi-replicate:child:v1");

@@ -1,13 +1,15 @@
 // The command line and environment of a child's Pi.
 import { builtFile } from "../built-file.ts";
 import type { Environment, Host } from "../hosts/host.ts";
-import type { AgentChild } from "../lineage/agent-transactions.ts";
+import type { Child } from "../lineage/child.ts";
 import { defaultAgentDir } from "../settings/files.ts";
 import { type Brief, CHILD_COMMAND } from "./brief.ts";
 import { type Flag, parseFlags } from "./invocation.ts";
 import type { ChildPlan, Parent } from "./plan.ts";
 import { extensionsFolder, extensionsLeftBehind, packagesLeftBehind, savedTrust } from "./project.ts";
 import { isWithin, realPath } from "./real-path.ts";
+
+type Options = Pick<ChildPlan, "replica" | "model" | "thinking" | "extensions" | "flags">;
 
 /** What the child will have beyond the root's command line and environment. */
 export function additions(plan: ChildPlan, parent: Parent): Brief["added"] {
@@ -20,7 +22,7 @@ export function additions(plan: ChildPlan, parent: Parent): Brief["added"] {
 }
 
 /** A replica must declare the same tools as its parent, so it alone repeats what the parent's launch added. */
-function inheritedFlags(plan: ChildPlan, { invocation, self }: Parent): Flag[] {
+function inheritedFlags(plan: Options, { invocation, self }: Parent): Flag[] {
   // A child's first flag loads the child's own extension.
   const flags = invocation.flags.slice(self ? 1 : 0);
   for (const [name, value] of (!plan.replica && self?.brief.added.flags) || []) {
@@ -45,13 +47,8 @@ function trustOf(folder: string, parent: Parent): { approved: boolean; inProject
   return { approved: inProject ? parent.approved && saved !== false : saved === true, inProject };
 }
 
-export function commandFor(
-  child: AgentChild,
-  plan: ChildPlan,
-  parent: Parent,
-  host: Host,
-  session: string,
-): string[] {
+/** Pi as the parent was started, for `child`'s folder. `first` are extensions that load before all others. */
+export function piCommand(child: Child, plan: Options, parent: Parent, first: readonly string[]): string[] {
   const flags = inheritedFlags(plan, parent);
   const { approved, inProject } = trustOf(child.parentCwd, parent);
   const discovers = approved && inProject && !flags.some(([name]) => name === "--no-extensions");
@@ -59,16 +56,16 @@ export function commandFor(
   const source = child.fork?.target.root ?? realPath(child.parentCwd);
   // Two copies of one extension would register the same tool, and Pi would exit.
   const extensions = [
-    builtFile("child.js"),
+    ...first,
     ...own.filter((path) => !discovers || !isWithin(extensionsFolder(parent.cwd), path)),
     ...(discovers ? extensionsLeftBehind(parent.cwd, child.cwd) : []),
     ...(child.checkout && inProject ? packagesLeftBehind(parent.packagedExtensions, source, child.cwd) : []),
     ...(plan.extensions ?? []),
   ];
+  const { provider, model } = plan.model ?? parent.model;
   const told: Flag[] = [
-    ["--session", session],
-    ["--provider", child.agent.provider],
-    ["--model", child.agent.model],
+    ["--provider", provider],
+    ["--model", model],
     ["--thinking", plan.thinking ?? parent.thinking],
   ];
   return [
@@ -79,6 +76,20 @@ export function commandFor(
     ),
     ...(plan.flags ?? []),
     approved ? "--approve" : "--no-approve",
+  ];
+}
+
+export function commandFor(
+  child: Child,
+  plan: ChildPlan,
+  parent: Parent,
+  host: Host,
+  session: string,
+): string[] {
+  return [
+    ...piCommand(child, plan, parent, [builtFile("child.js")]),
+    "--session",
+    session,
     ...(host.hasPane ? [] : ["--print"]),
     `/${CHILD_COMMAND}`,
   ];

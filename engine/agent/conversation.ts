@@ -76,13 +76,16 @@ function closeCalls(entries: readonly SessionEntry[]): object[] {
 export async function writeSession(
   path: string,
   entries: readonly SessionEntry[],
-  about: { cwd: string; title: string; parentSession: string | undefined },
+  about: { cwd: string; title: string; parentSession: string | undefined; note?: string },
 ): Promise<Boundary> {
-  const { cwd, title, parentSession } = about;
+  const { cwd, title, parentSession, note } = about;
+  const notes = note
+    ? [{ type: "custom_message", customType: "replicate_note", content: note, display: true }]
+    : [];
   const timestamp = new Date().toISOString();
   const header = { type: "session", version: 3, id: randomUUID(), timestamp, cwd, parentSession };
   let leaf = entries.at(-1)?.id ?? null;
-  const added = [...closeCalls(entries), { type: "session_info", name: title }].map((entry) => {
+  const added = [...closeCalls(entries), ...notes, { type: "session_info", name: title }].map((entry) => {
     const parentId = leaf;
     leaf = randomBytes(8).toString("hex");
     return { ...entry, id: leaf, parentId, timestamp };

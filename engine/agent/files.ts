@@ -24,6 +24,11 @@ export function childFile(folder: string, file: keyof typeof NAMES): string {
   return join(folder, NAMES[file]);
 }
 
+/** Holds a `FullEnding` for a persistent child's task. Tasks are numbered from 1. */
+export function resultFile(folder: string, task: number): string {
+  return join(folder, `result-${task}.json`);
+}
+
 /** Creates a file whole and durably, unless it exists. Returns whether this call made it. */
 export function writeOnce(path: string, value: unknown): boolean {
   const staged = `${path}.${process.pid}`;

@@ -12,7 +12,7 @@ const START_CHECK_MS = 500;
 export function follow(
   child: { readonly home: string; readonly id: string; readonly process: ProcessId },
   signal: AbortSignal,
-  onStatus: (status: Extract<FromChild, { type: "status" }>) => void,
+  onNews: (news: Extract<FromChild, { type: "status" | "standing" }>) => void,
 ): Promise<void> {
   const folder = childFolder(child.home, child.id);
   return new Promise((resolve) => {
@@ -30,7 +30,7 @@ export function follow(
       if (!existsSync(childFile(folder, "listening"))) return;
       stopWatching();
       socket = dial(child.home, child.id, (message) =>
-        message.type === "status" ? onStatus(message) : done(),
+        message.type === "status" || message.type === "standing" ? onNews(message) : done(),
       );
       socket.on("close", done);
     };

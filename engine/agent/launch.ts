@@ -72,6 +72,7 @@ const startPi = Effect.fnUntraced(function* (
     parent: agent.parent,
     root: agent.root,
     depth: agent.depth,
+    consumer: agent.consumer,
     boundary,
     assignment: plan.assignment(child),
     skills: plan.skills ?? [],
@@ -81,10 +82,13 @@ const startPi = Effect.fnUntraced(function* (
     pin: plan.replica ? { forcedPrompt: plan.conversation?.forcedPrompt, cacheKey } : undefined,
     guards: {
       confinement: confinementOf(child, parent, store.home),
-      git: plan.replica,
+      // Whatever a replica starts works on its branch, or on one that is made from it.
+      git: plan.replica || parent.self?.brief.guards.git === true,
       tools: plan.tools ?? (plan.replica ? parent.self?.brief.guards.tools : undefined),
     },
     autoExit: plan.autoExit,
+    persistent: plan.persistent === true,
+    fallbacks: { models: plan.fallbacks ?? [], thinking: plan.thinking ?? parent.thinking },
     outlastsEscape: host.hasPane && plan.outlastsEscape === true,
     // Nobody watches a nested join. The user reviews its changes with those of the copy that it joins.
     settings: { ...parent.settings, join: child.mode === "worktree" ? "auto" : parent.settings.join },
@@ -160,6 +164,7 @@ export function admitChild(
         parent: self?.brief.id,
         depth: (self?.brief.depth ?? 0) + 1,
         toolCallId: plan.toolCallId,
+        data: plan.data,
         review: settings.join === "review",
         keepPane: host.hasPane ? plan.pane?.keep : undefined,
         launching: true,

@@ -4,20 +4,13 @@ import { Fault } from "../fault.ts";
 import type { Environment, Launch } from "../hosts/host.ts";
 import type { AgentRun } from "../lineage/agent-run.ts";
 import type { Child } from "../lineage/child.ts";
-import { defaultAgentDir } from "../settings/files.ts";
+import { foldersOf } from "../settings/files.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
-import { type Brief, type ThisChild, thisChild } from "./brief.ts";
+import { type Brief, type ModelChoice, type Thinking, type ThisChild, thisChild } from "./brief.ts";
 import type { Conversation } from "./conversation.ts";
 import { type Invocation, thisInvocation } from "./invocation.ts";
 import { packagedExtensions } from "./project.ts";
 import type { ToolPolicy } from "./tool-policy.ts";
-
-type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
-
-export interface ModelChoice {
-  readonly provider: string;
-  readonly model: string;
-}
 
 /** How one child differs from another. What is left out comes from the parent. */
 export interface ChildPlan {
@@ -43,9 +36,15 @@ export interface ChildPlan {
   readonly autoExit: boolean;
   /** In a pane, Escape leaves it waiting for the user instead of ending it. */
   readonly outlastsEscape?: boolean;
+  /** It reports each task and waits for the next, until it is told to finish. `autoExit` is then ignored. */
+  readonly persistent?: boolean;
+  /** The shell's own small JSON value, kept in the record. */
+  readonly data?: unknown;
   readonly pane?: Pick<Launch, "layout" | "focus"> & { readonly keep?: AgentRun["keepPane"] };
   readonly toolCallId?: string;
   readonly model?: ModelChoice;
+  /** When a model fails after Pi's retries, the next of these carries on in the same session. */
+  readonly fallbacks?: readonly ModelChoice[];
   readonly thinking?: Thinking;
   /** Without `only`, a replica starts with its parent's active tools, and any other child with Pi's usual ones. */
   readonly tools?: ToolPolicy;
@@ -82,9 +81,7 @@ export interface Parent {
 
 /** The settings in force for this session's children. Throws a Fault that names a wrong key. */
 export function settingsOf(ctx: ExtensionContext): Settings {
-  const { env } = process;
-  const projectDir = ctx.isProjectTrusted() ? ctx.cwd : undefined;
-  return thisChild()?.brief.settings ?? loadSettings({ env, agentDir: defaultAgentDir(env), projectDir });
+  return thisChild()?.brief.settings ?? loadSettings({ env: process.env, ...foldersOf(ctx) });
 }
 
 /** `--api-key` belongs to the provider that Pi started with, which need not be the present one. */

@@ -57,7 +57,13 @@ export class SessionInbox {
     pi.on("context", () => this.#acknowledge());
     pi.on("turn_end", (event) => (event.outcome === "completed" ? this.#drafts(event.entries) : undefined));
     pi.on("agent_before_settle", async (event) => {
-      while (this.#isOneShot() && !this.#closed && this.#unsent().length === 0 && expecting()) {
+      while (
+        this.#isOneShot() &&
+        !this.#closed &&
+        this.#unsent().length === 0 &&
+        expecting() &&
+        !event.continue
+      ) {
         await new Promise<void>((resolve) => (this.#wake = resolve));
       }
       return this.#drafts(event.entries);

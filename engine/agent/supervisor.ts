@@ -1,19 +1,20 @@
 // One shell's children in one open session: launches them, follows them, joins them and delivers each
 // result once. Every step is recorded, so a later supervisor carries on wherever this one stops.
-import { setMaxListeners } from "node:events";
+import { EventEmitter, once, setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { type Engine, openEngine, type Operation } from "../engine.ts";
 import { toFault } from "../fault.ts";
-import { homeFolder, openHome } from "../home.ts";
+import { childFolder, homeFolder, openHome } from "../home.ts";
 import type { Lease } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
 import { expire } from "../replica/prune.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import { conclude, processOf } from "./conclude.ts";
+import { resultFile } from "./files.ts";
 import { follow } from "./follow.ts";
 import { Gate } from "./gate.ts";
 import { joinFinished } from "./join-finished.ts";
@@ -21,6 +22,7 @@ import { admitChild } from "./launch.ts";
 import { LeaseHolder } from "./lease.ts";
 import { markAsOwner } from "./ownership.ts";
 import { type ChildPlan, type Parent, settingsOf } from "./plan.ts";
+import { bookSpend, entriesAbout } from "./receipts.ts";
 import { readReport, type Report } from "./report.ts";
 import { isLetter, type Letter, SessionInbox } from "./session-inbox.ts";
 import { noteJoins } from "./stale-writes.ts";
@@ -28,11 +30,20 @@ import { postRows } from "./status.ts";
 import { closeChild } from "./stop.ts";
 import { Tasks } from "./tasks.ts";
 import { rowsOf, startTracking, type Tracked } from "./tracked.ts";
-import { readEntries } from "./transcript.ts";
-import { CHILD_USAGE, isChildUsage, tokensOf, toUsage } from "./usage.ts";
+import { giveOrder, type Order, type Receipt, type Standing } from "./wire.ts";
 
 /** After a failure of the store itself, such as a full disk, a step is tried again this much later. */
 const RETRY_MS = 10_000;
+/** How long an order waits for a child to start, and for its run to be aborted. */
+const START_MS = 30_000;
+const ABORT_MS = 5000;
+
+interface Followed extends Tracked {
+  /** Undefined until it listens. */
+  standing?: Standing;
+  /** Its task results are delivered one after another. */
+  reporting?: Promise<unknown>;
+}
 
 export interface Consumer {
   /** Stored with each child. A session has at most one supervisor of a name. */
@@ -69,7 +80,8 @@ export class Supervisor {
   readonly #gate: Gate;
   readonly #inbox: SessionInbox;
   /** The children whose results are still to be delivered. */
-  readonly #tracked = new Map<string, Tracked>();
+  readonly #tracked = new Map<string, Followed>();
+  readonly #updates = new EventEmitter().setMaxListeners(0);
   /** Work on children that have ended. Results wait for all of it, so that they share a turn. */
   readonly #settling = new Tasks();
   /** Everything that closing must wait for. */
@@ -93,7 +105,8 @@ export class Supervisor {
     // Pi calls these in order: the gate opens, the joins behind it finish, and the inbox takes their results.
     this.#gate = new Gate(pi, ctx, consumer.awaitedInTools === true);
     pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
-    this.#inbox = new SessionInbox(pi, ctx, () => this.#tracked.size > 0, starting);
+    const expecting = (): boolean => [...this.#tracked.values()].some(({ rest }) => !rest);
+    this.#inbox = new SessionInbox(pi, ctx, expecting, starting);
     pi.on("tool_execution_start", () => this.#noteJoins());
     pi.on("session_shutdown", () => this.#close());
     this.#listening = this.#holder.listen();
@@ -129,6 +142,27 @@ export class Supervisor {
     return this.#tasks.add(admitted);
   }
 
+  /** As `giveOrder`, but it waits for a child that is still starting, and for an interrupt to take effect. */
+  async order(id: string, order: Order): Promise<Receipt> {
+    await this.#until(id, START_MS, ({ standing }) => standing !== undefined);
+    const receipt = await giveOrder(this.home, id, order);
+    if (order.type === "interrupt" && receipt.busy)
+      await this.#until(id, ABORT_MS, ({ standing }) => standing?.rest !== undefined);
+    return receipt;
+  }
+
+  /** Puts a passing notice in the session. Unlike a result, it is lost if the session closes first. */
+  notify(letter: Letter): void {
+    this.#inbox.post(letter).catch((error) => this.#complain(toFault(error).message));
+  }
+
+  async #until(id: string, limitMs: number, test: (tracked: Followed) => boolean): Promise<void> {
+    const tracked = this.#tracked.get(id);
+    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(limitMs)]);
+    while (tracked && !test(tracked) && !tracked.child.agent.ending && !signal.aborted)
+      await once(this.#updates, id, { signal }).catch(() => {});
+  }
+
   async #watchStore(): Promise<void> {
     this.#stopWatching = (await this.run(Store.use(Effect.succeed))).watch(() => (this.#storeChanged = true));
   }
@@ -151,7 +185,7 @@ export class Supervisor {
   }
 
   #track(child: AgentChild, start: Promise<AgentChild> | undefined): void {
-    const tracked = startTracking(child);
+    const tracked: Followed = startTracking(child);
     if (!child.agent.delivered) this.#tracked.set(child.id, tracked);
     this.#update(tracked, {});
     const adopted = start === undefined;
@@ -159,7 +193,7 @@ export class Supervisor {
       const starting = start;
       start = undefined;
       if (starting) this.#update(tracked, { child: await starting });
-      await this.#follow(tracked);
+      await this.#follow(tracked, adopted);
       if (!tracked.child.agent.delivered && !this.#closing.signal.aborted)
         await this.#deliver(tracked, adopted);
       if (!tracked.child.agent.delivered) return;
@@ -168,47 +202,63 @@ export class Supervisor {
     });
   }
 
-  async #follow(tracked: Tracked): Promise<void> {
+  async #follow(tracked: Followed, adopted: boolean): Promise<void> {
     const process = tracked.child.agent.ending ? undefined : processOf(this.home, tracked.child);
     if (!process) return;
     const child = { home: this.home, id: tracked.child.id, process };
-    await follow(child, this.#closing.signal, ({ activity, below }) =>
-      this.#update(tracked, { activity, below }),
-    );
+    await follow(child, this.#closing.signal, (news) => {
+      if (news.type === "status")
+        return this.#update(tracked, { activity: news.activity, below: news.below });
+      this.#update(tracked, { standing: news });
+      if (news.results > 0) this.#background(() => this.#deliverTasks(tracked, adopted));
+    });
   }
 
-  async #deliver(tracked: Tracked, adopted: boolean): Promise<void> {
-    const report = await this.#settling.add(this.#settle(tracked, adopted));
+  /** Delivers each task result that a persistent child has written and its owner lacks. */
+  #deliverTasks(tracked: Followed, adopted: boolean): Promise<void> {
+    const { id } = tracked.child;
+    const deliver = async (): Promise<void> => {
+      for (
+        let task = (tracked.child.agent.reported ?? 0) + 1;
+        existsSync(resultFile(childFolder(this.home, id), task));
+        task++
+      ) {
+        if (!(await this.#handOver(await this.run(readReport(id, task)), adopted))) return;
+        this.#update(tracked, {
+          child: await this.run(Store.use((store) => store.run("markRun", { id, reported: task }))),
+        });
+      }
+    };
+    return (tracked.reporting = Promise.resolve(tracked.reporting).then(deliver, deliver));
+  }
+
+  async #deliver(tracked: Followed, adopted: boolean): Promise<void> {
+    const { id } = tracked.child;
+    const endedBefore = adopted && tracked.child.agent.ending !== undefined;
+    const report = await this.#settling.add(this.#settle(tracked));
     await this.#settling.drained();
-    if (!report || this.#closing.signal.aborted) return;
-    const { child, spend, earlier } = report;
-    const { id, agent } = child;
-    if (tokensOf(spend) + spend.cost > 0 && !earlier.some(isChildUsage)) {
-      this.#pi.appendUsage({
-        kind: CHILD_USAGE,
-        provider: agent.provider,
-        model: agent.model,
-        usage: toUsage(spend),
-        note: id,
-      });
-    }
-    const letter = await Promise.race([this.#consumer.receive(report), this.#closed.promise]);
-    if (this.#closing.signal.aborted) return;
-    if (letter && !earlier.some((entry) => isLetter(entry, letter))) {
-      if (!(await Promise.race([this.#inbox.post(letter).then(() => true), this.#closed.promise]))) return;
-    }
+    await this.#deliverTasks(tracked, adopted);
+    if (!report || !(await this.#handOver(report, endedBefore))) return;
     const delivered = await this.run(Store.use((store) => store.run("markRun", { id, delivered: true })));
     this.#tracked.delete(id);
     this.#update(tracked, { child: delivered });
   }
 
+  /** Adds a result's cost and message to the session, unless it holds them. Gives false if the session closes first. */
+  async #handOver(report: Report, maybeElsewhere: boolean): Promise<boolean> {
+    const { signal } = this.#closing;
+    const earlier = signal.aborted ? [] : await entriesAbout(this.#ctx, report.child.id, maybeElsewhere);
+    if (signal.aborted) return false;
+    bookSpend(this.#pi, report, earlier);
+    const letter = await Promise.race([this.#consumer.receive(report), this.#closed.promise]);
+    if (signal.aborted) return false;
+    if (!letter || earlier.some((entry) => isLetter(entry, letter))) return true;
+    return (await Promise.race([this.#inbox.post(letter).then(() => true), this.#closed.promise])) ?? false;
+  }
+
   /** Ends the record, then joins the child's work or saves it. */
-  async #settle(
-    tracked: Tracked,
-    adopted: boolean,
-  ): Promise<(Report & { earlier: SessionEntry[] }) | undefined> {
+  async #settle(tracked: Followed): Promise<Report | undefined> {
     const { id } = tracked.child;
-    const endedBefore = adopted && tracked.child.agent.ending !== undefined;
     const child = await this.run(conclude(id));
     this.#update(tracked, { child, below: [] });
     if (child.agent.ending?.outcome !== "answered") {
@@ -219,18 +269,7 @@ export class Supervisor {
     }
     const report = await this.run(readReport(id));
     this.#update(tracked, { child: report.child });
-    return { ...report, earlier: await this.#entriesAbout(id, endedBefore) };
-  }
-
-  /** The cost and the message that an earlier attempt put in the session. Another Pi's are only in the file. */
-  async #entriesAbout(id: string, elsewhere: boolean): Promise<SessionEntry[]> {
-    const entries = this.#ctx.sessionManager.getEntries();
-    const file = this.#ctx.sessionManager.getSessionFile();
-    if (elsewhere && file && existsSync(file))
-      for await (const entry of readEntries(file, 0, id)) entries.push(entry);
-    return entries.filter(
-      (entry) => entry.type === "custom_message" || (entry.type === "usage" && entry.note === id),
-    );
+    return report;
   }
 
   /** The command line joins and undoes too, so the store is asked, and only when it has changed. */
@@ -245,8 +284,12 @@ export class Supervisor {
     return this.run(Store.use((store) => Effect.forEach(this.#owners.keys(), (owner) => each(store, owner))));
   }
 
-  #update(tracked: Tracked, change: Partial<Tracked>): void {
-    Object.assign(tracked, change);
+  #update(tracked: Followed, change: Partial<Followed>): void {
+    const { child, standing } = Object.assign(tracked, change);
+    // It counts as resting only once its owner has all that it has reported.
+    tracked.rest =
+      !child.agent.ending && standing?.results === (child.agent.reported ?? 0) ? standing.rest : undefined;
+    this.#updates.emit(child.id);
     if (this.#closing.signal.aborted) return;
     const rows = [...this.#tracked.values()].flatMap((each) => rowsOf(this.home, each));
     postRows(this.#pi, { source: this.#holder.lease.token, rows });

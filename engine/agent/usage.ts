@@ -17,6 +17,18 @@ export function addSpend(a: Spend, b: Spend): Spend {
   };
 }
 
+/** What `total` holds beyond `part`. */
+export function beyond(total: Spend, part: Spend): Spend {
+  const rest = (key: keyof Spend): number => Math.max(total[key] - part[key], 0);
+  return {
+    input: rest("input"),
+    output: rest("output"),
+    cacheRead: rest("cacheRead"),
+    cacheWrite: rest("cacheWrite"),
+    cost: rest("cost"),
+  };
+}
+
 export function tokensOf(spend: Spend): number {
   return spend.input + spend.output + spend.cacheRead + spend.cacheWrite;
 }

@@ -61,6 +61,8 @@ export const AgentRun = Schema.Struct({
   depth: Amount,
   /** The tool call that launched it. */
   toolCallId: optional(Text),
+  /** What its shell keeps about it. */
+  data: optional(Schema.Unknown),
   /** Its join waits for the user. */
   review: Schema.Boolean,
   /** Only this supervisor joins and delivers it. */
@@ -72,6 +74,9 @@ export const AgentRun = Schema.Struct({
   keepPane: optional(Schema.Literals(["always", "on-failure"])),
   /** Why it must stop. Set before any signal, so that whoever ends the record gives the true reason. */
   stop: optional(Text),
+  stopAt: optional(Amount),
+  /** How many of a persistent child's task results its owner holds. They come before its ending. */
+  reported: optional(Amount),
   ending: optional(Ending),
   /** Its processes are gone and its work is saved. */
   closed: Schema.Boolean,

@@ -82,7 +82,9 @@ export const agentCommands = {
   /** Marks a child and everything below it as stopping, which also bars new descendants. The child comes last. */
   stopTree(tables: Tables, { id, reason }: { id: string; reason: string }): AgentChild[] {
     return [...descendants(tables, id), agentChild(tables, id)].map((child) =>
-      child.agent.ending || child.agent.stop ? child : changeRun(tables, child, { stop: reason }),
+      child.agent.ending || child.agent.stop
+        ? child
+        : changeRun(tables, child, { stop: reason, stopAt: Date.now() }),
     );
   },
 
@@ -102,7 +104,7 @@ export const agentCommands = {
 
   markRun(
     tables: Tables,
-    { id, ...marks }: { id: string; closed?: boolean; delivered?: boolean },
+    { id, ...marks }: { id: string; closed?: boolean; delivered?: boolean; reported?: number },
   ): AgentChild {
     return changeRun(tables, agentChild(tables, id), marks);
   },

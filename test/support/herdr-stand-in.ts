@@ -11,7 +11,7 @@ function refuse(code) {
 }
 
 /** `answer(request)` gives Herdr's reply. Panes start with `serverEnv`, and are told of `socket`. */
-export function herdrStandIn(socket, serverEnv) {
+export function herdrStandIn(socket, serverEnv, input) {
   const panes = new Map();
   let serial = 0;
   let focused;
@@ -83,6 +83,8 @@ export function herdrStandIn(socket, serverEnv) {
     });
     const pane = { id, tab, label, child, process: identify(child.pid) };
     child.stdin.on("error", () => {});
+    // Without a terminal, Pi reads its input to the end before it starts.
+    if (command && !input) child.stdin.end();
     child.on("exit", () => panes.delete(id));
     panes.set(id, pane);
     if (focus || !focused) focused = pane;

@@ -33,12 +33,12 @@ async function realHerdr(serverEnv) {
 /**
  * A private Herdr with one focused pane: a stand-in, or with `real` the installed one. `env` is what a program
  * in that pane finds. A function in `overrides` answers for its method instead. `stop` fails the test if any
- * message broke the schema.
+ * message broke the schema. Without `input`, the stand-in gives each command an empty stdin.
  */
-export async function startHerdr({ real = false, serverEnv = {} } = {}) {
+export async function startHerdr({ real = false, serverEnv = {}, input = true } = {}) {
   const socket = privateSocketPath(scratch(), "herdr");
   const environment = { ...process.env, SHELL: "/bin/sh", ...serverEnv };
-  const backend = real ? await realHerdr(environment) : herdrStandIn(socket, environment);
+  const backend = real ? await realHerdr(environment) : herdrStandIn(socket, environment, input);
   const overrides = {};
   const { requests, violations, close } = await serve(socket, (request) =>
     (overrides[request.method] ?? backend.answer)(request),

@@ -1,6 +1,7 @@
 // The extension that every child loads first. It has no tool, and loads neither Effect nor the store.
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { thisChild } from "../brief.ts";
+import { fallBack } from "./fall-back.ts";
 import { guardTools } from "./guards.ts";
 import { shapePrompt } from "./instructions.ts";
 import { keepAssignment } from "./keep-assignment.ts";
@@ -17,7 +18,8 @@ export default async function child(pi: ExtensionAPI): Promise<void> {
   if (pin) pinPrompt(pi, pin);
   if (systemPrompt) shapePrompt(pi, systemPrompt);
   holdBackEarlyRuns(pi, life);
-  keepAssignment(pi, life.brief);
+  keepAssignment(pi, life);
+  fallBack(pi, life);
   reportStatus(pi, life);
   runToEnding(pi, life);
   guardTools(pi, guards);

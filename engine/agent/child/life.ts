@@ -15,9 +15,9 @@ import {
   KEY_VARIABLE,
   type ThisChild,
 } from "../brief.ts";
-import { childFile, claim, readIfWritten, writeOnce } from "../files.ts";
+import { childFile, claim, readIfWritten, resultFile, writeOnce } from "../files.ts";
 import { openLedger } from "../ledger.ts";
-import { dial, type FromChild, onMessage, send, type ToChild } from "../wire.ts";
+import { dial, type FromChild, onMessage, type Order, send, type Standing } from "../wire.ts";
 import { Meter } from "./meter.ts";
 
 /** How long Pi and its extensions may take to exit once the ending is written. */
@@ -25,7 +25,8 @@ const EXIT_MS = 10_000;
 
 /** What the hooks that are loaded now do about events from outside. */
 export interface Reactions {
-  say(text: string): void;
+  /** Returns whether the child was busy. */
+  obey(order: Order): boolean;
   spent(): void;
   orphaned(): void;
 }
@@ -43,6 +44,12 @@ export class Life implements ThisChild {
   /** The processes that its tools reported leaving in the background. */
   readonly jobs = new Set<ProcessId>();
   autoExit: boolean;
+  question: string | undefined;
+  /** What it is working on, and the entry that the work follows. A persistent child has none between tasks. */
+  task: { readonly text: string; readonly since: string } | undefined;
+  fellBack: FullEnding["fellBack"];
+  /** It has been told to end once it has no task. */
+  finishing = false;
   assigned = false;
   /** Its last run was aborted, and it waits for the user. */
   paused = false;
@@ -53,6 +60,8 @@ export class Life implements ThisChild {
   readonly #server = createServer((socket) => this.#serve(socket));
   readonly #end = Promise.withResolvers<void>();
   #latest: FromChild | undefined;
+  #standing: Standing = { results: 0, rest: undefined };
+  #lastVisit = Date.now();
   #reactions: Reactions | undefined;
   readonly #missed: ((reactions: Reactions) => void)[] = [];
 
@@ -70,7 +79,8 @@ export class Life implements ThisChild {
     this.#folder = childFolder(home, id);
     this.brief = readIfWritten(childFile(this.#folder, "brief")) as Brief;
     this.apiKey = key ? JSON.parse(key) : undefined;
-    this.autoExit = this.brief.autoExit;
+    this.autoExit = this.brief.autoExit && !this.brief.persistent;
+    this.task = { text: this.brief.assignment, since: this.brief.boundary.entry };
     this.meter = new Meter(this.brief, openLedger(home, this.brief.root));
     becomeChild(this);
   }
@@ -100,6 +110,28 @@ export class Life implements ThisChild {
     for (const socket of this.#clients) send(socket, message);
   }
 
+  get rest(): Standing["rest"] {
+    return this.#standing.rest;
+  }
+
+  set rest(rest: Standing["rest"]) {
+    if (rest !== this.rest) this.#stand({ ...this.#standing, rest });
+  }
+
+  /** How long no other process has been connected. */
+  get aloneMs(): number {
+    return this.#clients.size > 0 ? 0 : Date.now() - this.#lastVisit;
+  }
+
+  /** Saves the result of a persistent child's task, where it waits for as long as its parent is away. */
+  report(result: FullEnding): void {
+    const results = this.#standing.results + 1;
+    writeOnce(resultFile(this.#folder, results), result);
+    this.task = undefined;
+    this.question = undefined;
+    this.#stand({ results, rest: "idle" });
+  }
+
   untilEnded(): Promise<void> {
     return this.#end.promise;
   }
@@ -107,7 +139,7 @@ export class Life implements ThisChild {
   end(ending: FullEnding): void {
     this.ended = true;
     try {
-      writeOnce(childFile(this.#folder, "ending"), ending);
+      writeOnce(childFile(this.#folder, "ending"), { ...ending, fellBack: this.fellBack });
     } finally {
       this.publish({ type: "ended" });
       for (const handle of [this.#server, ...this.#clients]) handle.unref();
@@ -122,15 +154,24 @@ export class Life implements ThisChild {
     else this.#missed.push(event);
   }
 
+  #stand(standing: Standing): void {
+    this.#standing = standing;
+    for (const socket of this.#clients) send(socket, { type: "standing", ...standing });
+  }
+
   #serve(socket: Socket): void {
-    this.#clients.add(socket.on("close", () => this.#clients.delete(socket)));
+    this.#clients.add(socket);
+    socket.on("close", () => {
+      this.#clients.delete(socket);
+      this.#lastVisit = Date.now();
+    });
     if (this.ended) socket.unref();
-    if (this.#latest) send(socket, this.#latest);
-    onMessage<ToChild>(socket, ({ text }) =>
-      this.#react((to) => {
-        to.say(text);
-        send(socket, { type: "accepted" });
-      }),
+    onMessage<Order>(socket, (order) =>
+      this.#react((to) =>
+        send(socket, { type: "accepted", results: this.#standing.results, busy: to.obey(order) }),
+      ),
     );
+    send(socket, { type: "standing", ...this.#standing });
+    if (this.#latest) send(socket, this.#latest);
   }
 }

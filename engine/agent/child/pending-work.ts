@@ -17,7 +17,7 @@ export function trackPendingWork(pi: ExtensionAPI, life: Life, changed: () => vo
   let descendants = 0;
 
   watchTree(pi, (rows) => {
-    descendants = rows.length;
+    descendants = rows.filter(({ rest }) => !rest).length;
     if (descendants === 0) changed();
   });
   pi.events.on(WORK_CHANNEL, (data) => {

@@ -5,49 +5,33 @@ import type {
   ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
 import { toFault } from "../../fault.ts";
-import { CHILD_COMMAND, type FullEnding } from "../brief.ts";
-import { assistantIn, entriesSince, textOf } from "../transcript.ts";
+import { CHILD_COMMAND } from "../brief.ts";
+import type { Order } from "../wire.ts";
 import { firstMessage } from "./instructions.ts";
 import type { Life } from "./life.ts";
 import { trackPendingWork } from "./pending-work.ts";
 import { prepareChild } from "./prepare.ts";
+import { judge, type Verdict } from "./verdict.ts";
 
 /** An idle child looks again after this long, in case a hand-off was missed. It limits no work. */
 const IDLE_MS = 10_000;
+/** Nobody can see a child that rests without a pane, so it ends once its parent has been closed this long. */
+const ABANDONED_MS = 60 * 60 * 1000;
 
-type Verdict = Omit<FullEnding, "spend">;
-
-/** How the child would end on its latest answer. Exit codes say nothing of this. */
-function judge(ctx: ExtensionContext, life: Life): Verdict {
-  for (const entry of entriesSince(ctx, life.brief.boundary.entry)) {
-    const message = assistantIn(entry);
-    if (!message) continue;
-    const said = { answer: textOf(message) || undefined, answerEntry: entry.id };
-    switch (message.stopReason) {
-      case "error":
-        return { ...said, outcome: "provider-error", error: `Its model failed: ${message.errorMessage}` };
-      case "length":
-        return {
-          ...said,
-          outcome: "provider-error",
-          error: "Its answer was cut off at the model's output limit.",
-        };
-      case "aborted":
-        return { ...said, outcome: "interrupted", error: "It was interrupted." };
-      default:
-        return said.answer
-          ? { ...said, outcome: "answered" }
-          : { ...said, outcome: "empty", error: "It ended without a summary." };
-    }
-  }
-  return { outcome: "failed-start", error: "Pi started no turn on the assignment." };
-}
+/** The results of a persistent child's tasks have gone before. */
+const STOPPED: Verdict = { outcome: "answered", answer: "It was stopped between tasks." };
+const ABANDONED: Verdict = {
+  outcome: "cancelled",
+  error: "It had no task, and its parent had been closed for an hour.",
+};
 
 export function runToEnding(pi: ExtensionAPI, life: Life): void {
   /** Undefined while the session is not open: Pi's objects throw once it has closed. */
   let session: ExtensionContext | undefined;
   /** A prompt has been sent, and Pi looks idle until its run starts. */
   let expectingRun = false;
+  /** The run that is being aborted was interrupted by an order. */
+  let interrupting = false;
   let idleTimer: NodeJS.Timeout | undefined;
   const hasPendingWork = trackPendingWork(pi, life, () => setImmediate(consider));
 
@@ -66,19 +50,56 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
     clearTimeout(idleTimer);
     idleTimer = setTimeout(() => {
       expectingRun = false;
+      if (session?.isIdle()) interrupting = false;
       consider();
     }, IDLE_MS).unref();
-    if (!life.autoExit || life.paused) return;
-    if (expectingRun || !session.isIdle() || session.hasPendingMessages()) return;
-    const verdict = judge(session, life);
-    const mayGoOn = verdict.outcome === "answered" || verdict.outcome === "empty";
-    if (!mayGoOn || !hasPendingWork()) end(session, verdict);
+    if (isWorking(session)) return;
+    const { persistent } = life.brief;
+    if (life.task && !life.paused) {
+      if (!life.autoExit && !persistent && life.question === undefined) return;
+      const verdict = judge(session, life);
+      const mayGoOn = verdict.outcome === "answered" || verdict.outcome === "empty";
+      if (mayGoOn && hasPendingWork()) return;
+      if (!persistent) return end(session, verdict);
+      life.meter.read(session);
+      life.report({ ...verdict, spend: life.meter.total });
+    }
+    // A person's own turn in a specialist's pane is no task.
+    if (!life.task) life.rest = "idle";
+    if (life.finishing) end(session, STOPPED);
+    else if (life.rest && session.mode !== "tui" && life.aloneMs >= ABANDONED_MS) end(session, ABANDONED);
+  }
+
+  function isWorking(ctx: ExtensionContext): boolean {
+    return expectingRun || !ctx.isIdle() || ctx.hasPendingMessages();
   }
 
   function say(text: string): void {
     expectingRun = true;
+    life.rest = undefined;
     pi.sendUserMessage(text, { deliverAs: "steer" });
     consider();
+  }
+
+  function obey(ctx: ExtensionContext, order: Order): boolean {
+    const working = isWorking(ctx);
+    const busy = working || life.finishing || (life.task !== undefined && !life.paused);
+    if (order.type === "interrupt") {
+      // A run that has yet to start is aborted as it does.
+      interrupting = working;
+      if (!ctx.isIdle()) ctx.abort();
+      if (!working && life.paused) life.rest = "interrupted";
+      return working;
+    }
+    if (order.type === "finish") {
+      life.finishing = true;
+      setImmediate(consider);
+    } else if (order.type === "say" || !busy) {
+      const task = { text: order.text, since: ctx.sessionManager.getLeafId() as string };
+      if (!life.task || (order.type === "task" && life.brief.persistent)) life.task = task;
+      say(order.text);
+    }
+    return busy;
   }
 
   function stopIfOverBudget(ctx: ExtensionContext): void {
@@ -89,7 +110,7 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
 
   function bind(ctx: ExtensionContext): void {
     life.bind({
-      say,
+      obey: (order) => obey(ctx, order),
       // A child that has just given its last answer spends no more, and may keep it.
       spent: () => (ctx.isIdle() && !hasPendingWork() ? undefined : stopIfOverBudget(ctx)),
       orphaned: () => end(ctx, { outcome: "cancelled", error: "The copy that started it had ended." }),
@@ -127,7 +148,10 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
     expectingRun = true;
     return { action: life.ended ? "handled" : "continue" };
   });
-  pi.on("agent_start", (_event, ctx) => (life.ended ? ctx.abort() : undefined));
+  pi.on("agent_start", (_event, ctx) => {
+    life.rest = undefined;
+    if (life.ended || interrupting) ctx.abort();
+  });
   pi.on("turn_start", (_event, ctx) => stopIfOverBudget(ctx));
   pi.on("tool_call", (_event, ctx) => {
     stopIfOverBudget(ctx);
@@ -136,7 +160,9 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
   pi.on("agent_settled", ({ aborted }, ctx) => {
     if (!life.assigned || life.ended) return;
     expectingRun = false;
-    life.paused = aborted && life.brief.outlastsEscape;
+    life.paused = aborted && (interrupting || life.brief.outlastsEscape);
+    if (life.paused && interrupting) life.rest = "interrupted";
+    interrupting = false;
     if (aborted && life.autoExit && !life.paused)
       return end(ctx, { outcome: "interrupted", error: "It was interrupted." });
     // Pi runs this once every other extension has had its chance to start another turn.
@@ -154,7 +180,9 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
     clearTimeout(idleTimer);
     life.bind(undefined);
     if (reason === "reload") return;
-    const finished = !life.autoExit && ctx.isIdle() && !hasPendingWork();
+    const atEase = ctx.isIdle() && !hasPendingWork();
+    if (atEase && !life.task) return end(ctx, STOPPED);
+    const finished = atEase && !life.autoExit && !life.brief.persistent;
     end(
       ctx,
       finished ? judge(ctx, life) : { outcome: "interrupted", error: "It was closed before it finished." },

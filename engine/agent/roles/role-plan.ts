@@ -3,9 +3,10 @@ import { statSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Fault } from "../../fault.ts";
 import { defaultAgentDir } from "../../settings/files.ts";
+import type { ModelChoice } from "../brief.ts";
 import { captureConversation } from "../conversation.ts";
 import { resolveAsPi } from "../invocation.ts";
-import type { ChildPlan, ModelChoice } from "../plan.ts";
+import type { ChildPlan } from "../plan.ts";
 import { discoverRoles, type RoleCatalog } from "./catalog.ts";
 import { type RoleDefinition, toolPolicy } from "./role.ts";
 
