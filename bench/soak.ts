@@ -19,6 +19,7 @@ import { text as readText } from "node:stream/consumers";
 import { parseArgs, promisify } from "node:util";
 import { openCommandEngine } from "../engine/engine.ts";
 import { namesIn } from "../engine/git/files.ts";
+import { tidy } from "../engine/checkout/release.ts";
 import { gitEnvironment } from "../engine/git/program.ts";
 import { recoverCrashes } from "../engine/replica/recover.ts";
 import type { Assignment, WorkerEvent } from "./soak-worker.ts";
@@ -144,6 +145,8 @@ async function workInParent(running: { is: boolean }): Promise<void> {
 async function verify(): Promise<void> {
   const engine = openCommandEngine(`${scratch}/state`);
   const { notes, failures } = await engine.runPromise(recoverCrashes).finally(() => engine.dispose());
+  // The last `git gc` may have outlasted the last join.
+  tidy(`${root}/.git`);
   notes.forEach(count);
   problems.push(...failures);
 

@@ -70,3 +70,9 @@ export function removeRecord(repo: Repository, name: string): void {
   unlessAbsent(() => renameSync(recordFolder(repo, name), aside));
   removeTree(aside);
 }
+
+/** Git passes over a record that has no `gitdir` file, and its next `gc` removes the rest. */
+export function hideRecord(repo: Repository, name: string): void {
+  removeTree(dirname(asideFolder(repo, name)));
+  unlessAbsent(() => removeTree(`${recordFolder(repo, name)}/gitdir`));
+}

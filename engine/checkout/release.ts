@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Fault } from "../fault.ts";
 import { isAncestor } from "../git/commit.ts";
-import { readOptional } from "../git/files.ts";
+import { namesIn, readOptional, unlessAbsent } from "../git/files.ts";
 import { foldPacks, removeAbandonedPackFiles } from "../git/pack-writer.ts";
 import { foldersAbove, onDisk, type RepoPath } from "../git/path.ts";
 import { deleteRef, listRefs, readRef, removeAbandonedRefLocks } from "../git/refs.ts";
@@ -13,12 +13,12 @@ import type { Checkout, Fork, Part } from "../lineage/child.ts";
 import { removeTree } from "../platform/file-system.ts";
 import { usersOf } from "../platform/process-tree.ts";
 import { ownRepository } from "../snapshot/checkpoint.ts";
-import { BRANCH_ROOT, type CopyName, recordOf, refOf } from "../snapshot/names.ts";
+import { BRANCH_ROOT, type CopyName, copyOfRecord, recordOf, refOf } from "../snapshot/names.ts";
 import { partRoot } from "../snapshot/nested.ts";
 import { repositoriesFile } from "../snapshot/snapshot.ts";
 import { dropBranch, dropBranchesAt } from "./branch.ts";
 import { deleteCheckout, forgetCache, moveCheckout, moveToTrash } from "./moves.ts";
-import { recordFolder, removeRecord } from "./record.ts";
+import { hideRecord, recordFolder, removeRecord } from "./record.ts";
 import { addSpare, hasRoomForSpare } from "./spares.ts";
 
 export interface Owned {
@@ -60,9 +60,31 @@ export function detach({ copy, checkout, fork }: Owned): void {
     dropBranch(repo, checkout.branch, commit, ownRepository(checkout.root, copy.id, fork.start[0] as Part));
 }
 
+/**
+ * A running `git gc` dies if a worktree record goes while it reads it. So the record is then only hidden,
+ * and is left to that gc or to `tidy`.
+ */
+function retireRecord(repo: Repository, name: string): void {
+  if (isCollecting(repo)) hideRecord(repo, name);
+  else removeRecord(repo, name);
+}
+
+function isCollecting(repo: Repository): boolean {
+  return existsSync(`${repo.commonDir}/gc.pid`);
+}
+
+function removeHiddenRecords(repo: Repository): void {
+  for (const name of isCollecting(repo) ? [] : namesIn(recordFolder(repo, ""))) {
+    const ours = copyOfRecord(recordFolder(repo, name.replace(/\..*/, "")));
+    // Git, or another of our processes, may be removing the same one.
+    if (ours && !existsSync(`${recordFolder(repo, name)}/gitdir`))
+      unlessAbsent(() => removeTree(recordFolder(repo, name)));
+  }
+}
+
 /** Removes a copy's worktree record, unless `git worktree move` has taken the checkout out of our hands. */
 function dropRecord(repo: Repository, id: string, prefix: RepoPath, root: string): void {
-  if (!livesElsewhere(repo, id, prefix, root)) removeRecord(repo, recordOf(id, prefix));
+  if (!livesElsewhere(repo, id, prefix, root)) retireRecord(repo, recordOf(id, prefix));
 }
 
 /** Whether a copy's worktree record leads to a checkout that exists, other than the one at `root`. */
@@ -156,5 +178,6 @@ export function tidy(commonDir: string): void {
   if (!repo) return;
   removeAbandonedRefLocks(repo);
   removeAbandonedPackFiles(repo);
+  removeHiddenRecords(repo);
   foldPacks(repo);
 }

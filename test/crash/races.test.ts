@@ -80,3 +80,16 @@ test("Ctrl-C during the swaps lets the join finish whole", async () => {
   await expectTidy(at);
   await expectJoinable(at);
 });
+
+test("a worktree record is only hidden while git gc runs, which would die if it went", async () => {
+  const at = await withCopy();
+  const { parent, command, copy } = at;
+  parent.write({ ".git/gc.pid": "" });
+  for (const name of ["join", "restore", "discard"]) expect((await command([name, "copy"])).status).toBe(0);
+  expect(parent.has(`.git/worktrees/replica-${copy.id}/commondir`)).toBe(true);
+  expect(parent.git("worktree", "list")).not.toContain(copy.root);
+  expect(parent.git("fsck", "--no-dangling")).toBe("");
+  parent.write({ ".git/gc.pid": null });
+  await command(["recover"]);
+  await expectTidy(at);
+});
