@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // The `replicate` command. This file only parses; each command's code loads when it runs.
 import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Fault } from "../../engine/fault.ts";
 import { inert, inertJson } from "../../engine/text.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { addBenchCommand } from "./bench-command.ts";
@@ -126,7 +127,20 @@ command(
 
 addBenchCommand(program);
 
+/** On an older Node the workers fail as they load, which would show only as a silent exit. */
+function checkNode(): void {
+  const [needed, found] = [manifest.engines.node.slice(">=".length), process.versions.node];
+  const rank = (version: string): number =>
+    version.split(".", 2).reduce((sum, part) => sum * 1000 + Number(part), 0);
+  if (rank(found) >= rank(needed)) return;
+  throw new Fault(
+    "unsupported",
+    `It needs Node ${needed} or later, and ${process.execPath} is Node ${found}.`,
+  );
+}
+
 try {
+  checkNode();
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) reportFailure(error, process.argv.includes("--json"));

@@ -1,9 +1,10 @@
 // Each way that a user installs the package, outside this checkout and with real npm.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PI_ARGUMENTS } from "../../demo/pi-program.ts";
+import { builtFile } from "../../engine/built-file.ts";
 import { edit, replicate, stage } from "../pi/harness.ts";
 import { checkout, numbered, scratch } from "../support/repo.ts";
 import { copyWorkingTree, npm, pack } from "./working-tree.ts";
@@ -69,3 +70,18 @@ test.each([
   },
   DEADLINE_MS,
 );
+
+test.each([
+  ["20.20.2", 2],
+  ["22.9.0", 2],
+  ["22.19.0", 0],
+])("on Node %s the command exits with %d", (version, expected) => {
+  const pretend = `data:text/javascript,Object.defineProperty(process.versions, "node", { value: "${version}" })`;
+  const { status, stderr } = spawnSync(process.execPath, [
+    "--import",
+    pretend,
+    builtFile("cli.js"),
+    "--version",
+  ]);
+  expect([status, stderr.includes("needs Node 22.19 or later")]).toEqual([expected, expected === 2]);
+});
