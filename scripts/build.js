@@ -13,6 +13,7 @@ await build({
     child: "engine/agent/child/entry.ts",
     "tree-api": "shells/tree-api/index.ts",
     cli: "shells/cli/main.ts",
+    "delegation/child-tools": "shells/pi-extension/delegation/child-tools.ts",
     "delegation/SKILL": "shells/pi-extension/delegation/SKILL.md",
     "pane-launcher": "engine/hosts/pane-launcher.ts",
     "pool-worker": "engine/pool/worker.ts",

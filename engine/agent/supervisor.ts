@@ -1,6 +1,6 @@
 // One shell's children in one open session: launches them, follows them, joins them and delivers each
 // result once. Every step is recorded, so a later supervisor carries on wherever this one stops.
-import { EventEmitter, once, setMaxListeners } from "node:events";
+import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -16,6 +16,7 @@ import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import { conclude, processOf } from "./conclude.ts";
 import { resultFile } from "./files.ts";
 import { follow } from "./follow.ts";
+import { type Followed, FollowedChildren } from "./followed.ts";
 import { Gate } from "./gate.ts";
 import { joinFinished } from "./join-finished.ts";
 import { admitChild } from "./launch.ts";
@@ -29,21 +30,14 @@ import { noteJoins } from "./stale-writes.ts";
 import { postRows } from "./status.ts";
 import { closeChild } from "./stop.ts";
 import { Tasks } from "./tasks.ts";
-import { rowsOf, startTracking, type Tracked } from "./tracked.ts";
-import { giveOrder, type Order, type Receipt, type Standing } from "./wire.ts";
+
+import { giveOrder, type Order, type Receipt } from "./wire.ts";
 
 /** After a failure of the store itself, such as a full disk, a step is tried again this much later. */
 const RETRY_MS = 10_000;
 /** How long an order waits for a child to start, and for its run to be aborted. */
 const START_MS = 30_000;
 const ABORT_MS = 5000;
-
-interface Followed extends Tracked {
-  /** Undefined until it listens. */
-  standing?: Standing;
-  /** Its task results are delivered one after another. */
-  reporting?: Promise<unknown>;
-}
 
 export interface Consumer {
   /** Stored with each child. A session has at most one supervisor of a name. */
@@ -79,9 +73,11 @@ export class Supervisor {
   readonly #listening: Promise<void>;
   readonly #gate: Gate;
   readonly #inbox: SessionInbox;
-  /** The children whose results are still to be delivered. */
-  readonly #tracked = new Map<string, Followed>();
-  readonly #updates = new EventEmitter().setMaxListeners(0);
+  readonly #children = new FollowedChildren(this.home, (rows) => {
+    if (this.#closing.signal.aborted) return;
+    postRows(this.#pi, { source: this.#holder.lease.token, rows });
+    this.#inbox.wake();
+  });
   /** Work on children that have ended. Results wait for all of it, so that they share a turn. */
   readonly #settling = new Tasks();
   /** Everything that closing must wait for. */
@@ -105,8 +101,7 @@ export class Supervisor {
     // Pi calls these in order: the gate opens, the joins behind it finish, and the inbox takes their results.
     this.#gate = new Gate(pi, ctx, consumer.awaitedInTools === true);
     pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
-    const expecting = (): boolean => [...this.#tracked.values()].some(({ rest }) => !rest);
-    this.#inbox = new SessionInbox(pi, ctx, expecting, starting);
+    this.#inbox = new SessionInbox(pi, ctx, () => this.#children.expecting(), starting);
     pi.on("tool_execution_start", () => this.#noteJoins());
     pi.on("session_shutdown", () => this.#close());
     this.#listening = this.#holder.listen();
@@ -144,23 +139,18 @@ export class Supervisor {
 
   /** As `giveOrder`, but it waits for a child that is still starting, and for an interrupt to take effect. */
   async order(id: string, order: Order): Promise<Receipt> {
-    await this.#until(id, START_MS, ({ standing }) => standing !== undefined);
+    const within = (ms: number): AbortSignal =>
+      AbortSignal.any([this.#closing.signal, AbortSignal.timeout(ms)]);
+    await this.#children.until(id, within(START_MS), ({ standing }) => standing);
     const receipt = await giveOrder(this.home, id, order);
     if (order.type === "interrupt" && receipt.busy)
-      await this.#until(id, ABORT_MS, ({ standing }) => standing?.rest !== undefined);
+      await this.#children.until(id, within(ABORT_MS), ({ standing }) => standing?.rest);
     return receipt;
   }
 
   /** Puts a passing notice in the session. Unlike a result, it is lost if the session closes first. */
   notify(letter: Letter): void {
     this.#inbox.post(letter).catch((error) => this.#complain(toFault(error).message));
-  }
-
-  async #until(id: string, limitMs: number, test: (tracked: Followed) => boolean): Promise<void> {
-    const tracked = this.#tracked.get(id);
-    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(limitMs)]);
-    while (tracked && !test(tracked) && !tracked.child.agent.ending && !signal.aborted)
-      await once(this.#updates, id, { signal }).catch(() => {});
   }
 
   async #watchStore(): Promise<void> {
@@ -185,14 +175,12 @@ export class Supervisor {
   }
 
   #track(child: AgentChild, start: Promise<AgentChild> | undefined): void {
-    const tracked: Followed = startTracking(child);
-    if (!child.agent.delivered) this.#tracked.set(child.id, tracked);
-    this.#update(tracked, {});
+    const tracked = this.#children.add(child);
     const adopted = start === undefined;
     this.#background(async () => {
       const starting = start;
       start = undefined;
-      if (starting) this.#update(tracked, { child: await starting });
+      if (starting) this.#children.update(tracked, { child: await starting });
       await this.#follow(tracked, adopted);
       if (!tracked.child.agent.delivered && !this.#closing.signal.aborted)
         await this.#deliver(tracked, adopted);
@@ -208,8 +196,8 @@ export class Supervisor {
     const child = { home: this.home, id: tracked.child.id, process };
     await follow(child, this.#closing.signal, (news) => {
       if (news.type === "status")
-        return this.#update(tracked, { activity: news.activity, below: news.below });
-      this.#update(tracked, { standing: news });
+        return this.#children.update(tracked, { activity: news.activity, below: news.below });
+      this.#children.update(tracked, { standing: news });
       if (news.results > 0) this.#background(() => this.#deliverTasks(tracked, adopted));
     });
   }
@@ -218,30 +206,28 @@ export class Supervisor {
   #deliverTasks(tracked: Followed, adopted: boolean): Promise<void> {
     const { id } = tracked.child;
     const deliver = async (): Promise<void> => {
-      for (
-        let task = (tracked.child.agent.reported ?? 0) + 1;
-        existsSync(resultFile(childFolder(this.home, id), task));
-        task++
-      ) {
+      let task = tracked.child.agent.reported ?? 0;
+      while (existsSync(resultFile(childFolder(this.home, id), ++task))) {
         if (!(await this.#handOver(await this.run(readReport(id, task)), adopted))) return;
-        this.#update(tracked, {
-          child: await this.run(Store.use((store) => store.run("markRun", { id, reported: task }))),
-        });
+        await this.#mark(tracked, { reported: task });
       }
     };
     return (tracked.reporting = Promise.resolve(tracked.reporting).then(deliver, deliver));
   }
 
   async #deliver(tracked: Followed, adopted: boolean): Promise<void> {
-    const { id } = tracked.child;
     const endedBefore = adopted && tracked.child.agent.ending !== undefined;
     const report = await this.#settling.add(this.#settle(tracked));
     await this.#settling.drained();
     await this.#deliverTasks(tracked, adopted);
-    if (!report || !(await this.#handOver(report, endedBefore))) return;
-    const delivered = await this.run(Store.use((store) => store.run("markRun", { id, delivered: true })));
-    this.#tracked.delete(id);
-    this.#update(tracked, { child: delivered });
+    if (report && (await this.#handOver(report, endedBefore))) await this.#mark(tracked, { delivered: true });
+  }
+
+  async #mark(tracked: Followed, marks: { reported: number } | { delivered: true }): Promise<void> {
+    const { id } = tracked.child;
+    this.#children.update(tracked, {
+      child: await this.run(Store.use((store) => store.run("markRun", { id, ...marks }))),
+    });
   }
 
   /** Adds a result's cost and message to the session, unless it holds them. Gives false if the session closes first. */
@@ -260,7 +246,7 @@ export class Supervisor {
   async #settle(tracked: Followed): Promise<Report | undefined> {
     const { id } = tracked.child;
     const child = await this.run(conclude(id));
-    this.#update(tracked, { child, below: [] });
+    this.#children.update(tracked, { child, below: [] });
     if (child.agent.ending?.outcome !== "answered") {
       // Work that cannot be saved stays in its checkout, and the parent must still hear of the failure.
       await this.run(Effect.ignore(closeChild(id, this.#spares)));
@@ -268,7 +254,7 @@ export class Supervisor {
       if (!(await this.changeFiles(joinFinished(child, this.#ctx.cwd)))) return undefined;
     }
     const report = await this.run(readReport(id));
-    this.#update(tracked, { child: report.child });
+    this.#children.update(tracked, { child: report.child });
     return report;
   }
 
@@ -282,18 +268,6 @@ export class Supervisor {
 
   #forOwners<Value>(each: (store: Store["Service"], owner: string) => Operation<Value>): Promise<Value[]> {
     return this.run(Store.use((store) => Effect.forEach(this.#owners.keys(), (owner) => each(store, owner))));
-  }
-
-  #update(tracked: Followed, change: Partial<Followed>): void {
-    const { child, standing } = Object.assign(tracked, change);
-    // It counts as resting only once its owner has all that it has reported.
-    tracked.rest =
-      !child.agent.ending && standing?.results === (child.agent.reported ?? 0) ? standing.rest : undefined;
-    this.#updates.emit(child.id);
-    if (this.#closing.signal.aborted) return;
-    const rows = [...this.#tracked.values()].flatMap((each) => rowsOf(this.home, each));
-    postRows(this.#pi, { source: this.#holder.lease.token, rows });
-    this.#inbox.wake();
   }
 
   #complain(message: string): void {

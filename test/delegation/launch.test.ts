@@ -95,7 +95,7 @@ test("a bare subagent starts afresh in the parent's folder, and its result and c
   expect(first.body).toMatchObject({ model: "other", reasoning_effort: "low" });
   expect(first.texts.join()).not.toContain("A secret plan.");
   expect(first.texts[1]).toMatch(/^Be brief\.\n\nYou are "Auth scout"/);
-  expect(toolNames(first)).toEqual([...BUILT_IN, "replicate", ...SPAWNING, "caller_ping"]);
+  expect(toolNames(first)).toEqual([...BUILT_IN, "replicate", "caller_ping", ...SPAWNING]);
 
   const [{ details }] = world.replies("subagent");
   expect(details).toMatchObject({ status: "started", name: "Auth scout", model: "scripted/other" });
@@ -201,6 +201,19 @@ test("/subagent starts a pack's role with the task as typed, and pi -p waits for
   expect(world.messages()).toMatchObject([
     { details: { name: "scout", agent: "scout", status: "completed" } },
   ]);
+});
+
+test("a subagent in another folder, under the parent's own --tools, can still ask for help", async () => {
+  const world = await delegating({
+    parent: [[subagent("one", { cwd: "team/docs" })], "Waiting."],
+    one: [[call("caller_ping", { message: "Where now?" })]],
+  });
+  world.repo.write({ "team/docs/AGENTS.md": "Write plainly." });
+  await world.print(["--tools", "read,subagent"]);
+  const [first] = world.requests("one");
+  expect(toolNames(first).sort()).toEqual(["caller_ping", "read", "subagent"]);
+  expect(first.texts[0]).toContain("Write plainly.");
+  expect(world.messages("subagent_ping")).toMatchObject([{ details: { message: "Where now?" } }]);
 });
 
 test("a coordinator waits for its own subagent and replica, then says that it is done", async () => {

@@ -97,6 +97,25 @@ test("a specialist outlives a killed parent, which then gets each result once an
   expect(world.booked()).toBeCloseTo(0.03);
 });
 
+test("a specialist cancelled while its parent is dead still gives its finished task first", async () => {
+  const first = paused("First.");
+  const script = { one: [first] };
+  const world = await delegating(script);
+  const killed = await drive(world, script);
+  const [{ details }] = await killed.use(specialist("one"));
+  await first.reached;
+  await killed.kill();
+  first.release();
+  await until(() => existsSync(join(dirname(details.sessionFile), "result-1.json")));
+  expect(await world.cancel(details.id)).toBe("confirmed");
+  await world.print();
+  expect(summaries(world)).toEqual([
+    ["completed", 1],
+    ["cancelled", "end"],
+  ]);
+  expect(world.booked()).toBeCloseTo(0.01);
+});
+
 test("pi -p waits for a specialist's task but not for the specialist, which a later run can stop", async () => {
   const script = { parent: [[specialist("one")], "Waiting.", "Got it.", [stop], "Stopping.", "Stopped."] };
   const world = await delegating(script);

@@ -97,6 +97,7 @@ export function runToEnding(pi: ExtensionAPI, life: Life): void {
     } else if (order.type === "say" || !busy) {
       const task = { text: order.text, since: ctx.sessionManager.getLeafId() as string };
       if (!life.task || (order.type === "task" && life.brief.persistent)) life.task = task;
+      life.question = undefined;
       say(order.text);
     }
     return busy;

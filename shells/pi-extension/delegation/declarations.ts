@@ -20,7 +20,7 @@ const TARGET = {
   name: text("Its exact name, if no other has it"),
 };
 
-export interface Declaration {
+interface Declaration {
   readonly label: string;
   readonly description: string;
   readonly parameters: object;

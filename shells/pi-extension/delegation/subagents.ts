@@ -4,6 +4,7 @@ import { childFile } from "../../../engine/agent/files.ts";
 import { captureParent, type ChildPlan, type Parent } from "../../../engine/agent/plan.ts";
 import { type Row, watchTree } from "../../../engine/agent/status.ts";
 import { Supervisor } from "../../../engine/agent/supervisor.ts";
+import { builtFile } from "../../../engine/built-file.ts";
 import { Fault } from "../../../engine/fault.ts";
 import { childFolder } from "../../../engine/home.ts";
 import { chooseHost } from "../../../engine/hosts/choose.ts";
@@ -12,12 +13,13 @@ import { newChildId } from "../../../engine/lineage/new-child.ts";
 import { Store } from "../../../engine/lineage/store.ts";
 import { inertLine } from "../../../engine/text.ts";
 import { type Config, loadConfig } from "./config.ts";
-import { CONSUMER } from "./declarations.ts";
+import { CHILD_TOOLS, CONSUMER } from "./declarations.ts";
 import { resultMessage } from "./messages.ts";
 import { watchForSilence } from "./notices.ts";
 import { type Profile, profileOf } from "./profile.ts";
 
 const MAX_NAME_LENGTH = 100;
+const OWN_TOOLS = Object.keys(CHILD_TOOLS);
 
 export interface Target {
   readonly id?: string;
@@ -33,9 +35,15 @@ function checkedName(given: string): string {
 /** Every subagent may ask for help, and only one that does not end by itself can say that it is done. */
 function withOwnTools({ only, deny = [] }: Profile["tools"], saysDone: boolean): Profile["tools"] {
   return {
-    only: only && [...new Set([...only, "caller_ping", "subagent_done"])],
+    only: only && [...new Set([...only, ...OWN_TOOLS])],
     deny: saysDone ? deny : [...deny, "subagent_done"],
   };
+}
+
+/** An allowlist on the parent's command line binds its children too, and must not hide those tools. */
+function flagsForOwnTools({ invocation }: Parent): string[] {
+  const list = invocation.flags.findLast(([name]) => name === "--tools")?.[1];
+  return list && !/^[+-]/.test(list) ? ["--tools", [list, ...OWN_TOOLS].join()] : [];
 }
 
 export class Subagents {
@@ -160,6 +168,8 @@ export class Subagents {
         autoExit: plan.autoExit || !hasPane,
         tools: withOwnTools(profile.tools, !plan.autoExit && !persistent),
         pane: { layout, keep: plan.workspace === "shared" ? undefined : "always" },
+        extensions: [builtFile("delegation/child-tools.js")],
+        flags: flagsForOwnTools(parent),
         env: { PI_SUBAGENT_ID: id },
       },
       parent,
