@@ -77,6 +77,12 @@ test("a worktree starts from a commit, is kept, and is removed only when idle an
     { isError: true, text: expect.stringContaining("uncommitted work") },
     { isError: true, text: expect.stringContaining(`cwd set to ${path}`) },
   ]);
+  checkout(path).git("switch", "-q", "--detach");
+  expect(await pi.command("/worktree list")).toContain("Blocked: it is on no branch");
+  expect(await pi.command(`/worktree remove --preserve ${path}`)).toContain(
+    "stays, because it is on no branch",
+  );
+  checkout(path).git("switch", "-q", "ticket/1");
   expect(checkout(path).read("c.txt")).toBe("c\n");
   expect(await pi.command("/worktree remove ticket/1 --preserve")).toMatch(
     /^Removed .* holds the uncommitted work/,

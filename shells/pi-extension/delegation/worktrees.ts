@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import { attempt } from "../../../engine/agent/conclude.ts";
 import { captureConversation } from "../../../engine/agent/conversation.ts";
 import { handOff } from "../../../engine/agent/hand-off.ts";
 import { resolveAsPi } from "../../../engine/agent/invocation.ts";
@@ -9,6 +10,8 @@ import { isWithin, realPath } from "../../../engine/agent/real-path.ts";
 import { closeChild } from "../../../engine/agent/stop.ts";
 import type { Operation } from "../../../engine/engine.ts";
 import { Fault } from "../../../engine/fault.ts";
+import { readHead } from "../../../engine/git/refs.ts";
+import { openRepository } from "../../../engine/git/repository.ts";
 import { hostOf } from "../../../engine/hosts/choose.ts";
 import type { Checkout, Child } from "../../../engine/lineage/child.ts";
 import { Store } from "../../../engine/lineage/store.ts";
@@ -49,6 +52,7 @@ function examine(child: Managed): Operation<WorktreeDetails & { id: string; bloc
     if (agent?.ending && !agent.closed) yield* closeChild(id, { spares: 0 });
     const exists = existsSync(checkout.root);
     const state = yield* inspectManaged(child);
+    const head = state && (yield* attempt(() => readHead(openRepository(checkout.root))));
     const shell = agent?.placement?.host === "headless" ? undefined : agent?.placement?.pane.root;
     const users = exists ? yield* (yield* Pool).run("usersOf", checkout.root) : [];
     const others = users?.filter((pid) => !(pid === shell?.pid && isAlive(shell)));
@@ -58,6 +62,7 @@ function examine(child: Managed): Operation<WorktreeDetails & { id: string; bloc
         : others?.length !== 0 &&
           `it is in use${others ? ` by process ${others.join(", ")}` : ", for all that is known"}`,
       exists && !state && "Git cannot tell what it holds",
+      head && !head.branch && "it is on no branch, so its commits would be lost",
       state?.conflicted ? "it has unresolved conflicts" : state?.clean === false && UNCOMMITTED,
     ];
     return {
