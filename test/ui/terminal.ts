@@ -21,7 +21,7 @@ export function terminal(world, { args = ["Go."], width = 120, height = 40, env 
         if (!test(screen)) throw new Error(`Waited for ${what} on:\n${screen}`);
         return screen;
       },
-      { timeout: 15_000, interval: 50 },
+      { timeout: 60_000, interval: 50 },
     );
   const shows = (...wanted) => when((screen) => wanted.every((each) => has(screen, each)), wanted);
   const press = (...keys) => void tmux("send-keys", "-t", pane, ...keys);

@@ -21,7 +21,7 @@ test("the widget follows a headless tree at any width, and /replicas steers it, 
   const [build, search] = [blockingCommand(), blockingCommand()];
   const world = await stage(
     {
-      parent: [[replicate("one"), replicate("two")]],
+      parent: [[replicate("one")], [replicate("two")]],
       one: [[replicate("deep", "Search the logs.")], "Over to deep.", "Heard you."],
       deep: [[write("deep.txt", "from below\n")], [bash(search.command)]],
       two: [[bash(build.command)]],
@@ -35,6 +35,8 @@ test("the widget follows a headless tree at any width, and /replicas steers it, 
     /└ ! deep ← one +quiet \d+s +bash touch /,
     "replicate one  Do the one part.",
   );
+  await screen.type("/reload");
+  await screen.shows("Reloaded", "3 copies");
   screen.resize(60);
   await screen.shows(/^ ! two +quiet \d+s +bash .*… +\d+s +1\.0k \$0\.01$/m);
 
@@ -70,6 +72,8 @@ test("the widget follows a headless tree at any width, and /replicas steers it, 
   screen.press("q");
   await screen.shows("✗ one ← project  cancelled", "✗ two ← project  cancelled");
   await screen.lacks("/replicas");
+  const replies = () => ["parent", "one", "two", "deep"].flatMap(world.requests).length;
+  await until(() => screen.text().includes(` $${(replies() / 100).toFixed(3)} `));
   expect(world.repo.has("deep.txt")).toBe(false);
 });
 
@@ -167,36 +171,39 @@ test("undoing a descendant's join tells the copy whose files it changed", async 
   expect(world.repo.has("deep.txt")).toBe(false);
 });
 
-test("no escape in a name, task, command, path, file or answer reaches a terminal", async () => {
-  const evil = (tag) => `${tag}\x1b]2;pwned\x07\x9b2J\u202e&#27;]2;pwned&#7;`;
-  const build = blockingCommand();
-  const world = await stage(
-    {
-      parent: [[replicate(evil("name"), "Refused."), replicate("one", evil("task"))]],
-      one: [
-        [write(evil("path"), `${evil("file")}\n`)],
-        [bash(`echo '${evil("output")}'; ${build.command}`)],
-        evil("answer"),
-      ],
-    },
-    { settings: HEADLESS },
-  );
-  const log = join(world.folder, "terminal.log");
-  writeFileSync(log, "");
-  const screen = terminal(world, { width: 200, env: { PI_TUI_WRITE_LOG: log } });
-  const shown = (tag) => `${tag}\\x1b]2;pwned\\x07`;
-  await build.entered();
-  await screen.shows(shown("name"), shown("task"), `working bash echo '${shown("output")}`);
-  await build.open();
-  await screen.shows(shown("answer"), shown("path"));
-  screen.press("C-o", "M-r");
-  await screen.shows("transcript", ...["task", "path", "answer"].map(shown));
-  screen.press("d");
-  await screen.shows(`+${shown("file")}`);
-  const written = readFileSync(log, "utf8");
-  expect(written).toContain(shown("answer"));
-  const leaks = ["\x1b]2;pwned", "\x9b", "\u202e"].flatMap((text) =>
-    written.includes(text) ? written.substr(written.indexOf(text) - 80, 120) : [],
-  );
-  expect(leaks).toEqual([]);
-});
+test.each(["headless", "tmux"])(
+  "no escape in a name, task, command, path, file or answer reaches a terminal (%s)",
+  async (host) => {
+    const evil = (tag) => `${tag}\x1b]2;pwned\x07\x9b2J\u202e&#27;]2;pwned&#7;`;
+    const build = blockingCommand();
+    const world = await stage(
+      {
+        parent: [[replicate(evil("name"), "Refused."), replicate("one", evil("task"))]],
+        one: [
+          [write(evil("path"), `${evil("file")}\n`)],
+          [bash(`echo '${evil("output")}'; ${build.command}`)],
+          evil("answer"),
+        ],
+      },
+      { settings: { host } },
+    );
+    const log = join(world.folder, "terminal.log");
+    writeFileSync(log, "");
+    const screen = terminal(world, { width: 200, env: { PI_TUI_WRITE_LOG: log } });
+    const shown = (tag) => `${tag}\\x1b]2;pwned\\x07`;
+    await build.entered();
+    await screen.shows(shown("name"), shown("task"), `working bash echo '${shown("output")}`);
+    await build.open();
+    await screen.shows(shown("answer"), shown("path"));
+    screen.press("C-o", "M-r");
+    await screen.shows("transcript", ...["task", "path", "answer"].map(shown));
+    screen.press("d");
+    await screen.shows(`+${shown("file")}`);
+    const written = readFileSync(log, "utf8");
+    expect(written).toContain(shown("answer"));
+    const leaks = ["\x1b]2;pwned", "\x9b", "\u202e"].flatMap((text) =>
+      written.includes(text) ? written.substr(written.indexOf(text) - 80, 120) : [],
+    );
+    expect(leaks).toEqual([]);
+  },
+);

@@ -4,6 +4,7 @@ import type {
   Component,
   Focusable,
   Input,
+  KeyId,
   TUI,
   TuiMouseEvent,
   TuiMouseEventResult,
@@ -35,8 +36,14 @@ interface Surroundings {
   close(): void;
 }
 
+type Key = KeyId | "C" | "G" | "J" | "K";
+
+function isKey(data: string, key: Key): boolean {
+  return piTui.matchesKey(data, key.replace(/^[A-Z]$/, (letter) => `shift+${letter.toLowerCase()}`) as KeyId);
+}
+
 interface Command {
-  readonly key: string;
+  readonly key: Key;
   readonly word: string;
   run(): void;
 }
@@ -97,13 +104,9 @@ export class Browser implements Component, Focusable {
     const question = this.#reply?.yes;
     if (this.#input) this.#input.handleInput(data);
     else {
-      const key = (piTui.decodePrintableKey(data) ?? piTui.parseKey(data) ?? "").replace(
-        /^shift\+(\w)$/,
-        (_, letter) => letter.toUpperCase(),
-      );
       this.#reply = undefined;
-      if (!question) this.#press(key);
-      else if (key === "y") this.#run(question);
+      if (!question) this.#press(data);
+      else if (isKey(data, "y")) this.#run(question);
     }
     this.#with.tui.requestRender();
   }
@@ -115,22 +118,22 @@ export class Browser implements Component, Focusable {
     return { handled: true };
   }
 
-  #press(key: string): void {
+  #press(data: string): void {
     const { pager } = this.#pane;
-    const is = (...keys: string[]): boolean => keys.includes(key);
+    const is = (...keys: Key[]): boolean => keys.some((key) => isKey(data, key));
     if (is("up", "k")) this.#choose(-1);
     else if (is("down", "j")) this.#choose(1);
     else if (is("shift+up", "K")) pager.scroll(-1);
     else if (is("shift+down", "J")) pager.scroll(1);
     else if (is("pageUp", "b")) pager.scroll(-pager.page);
-    else if (is("pageDown", "space", " ")) pager.scroll(pager.page);
+    else if (is("pageDown", "space")) pager.scroll(pager.page);
     else if (is("home", "g")) pager.toStart();
     else if (is("end", "G")) pager.toEnd();
     else if (is("escape") && this.#pane.showsDiff) this.#pane.showTranscript();
     else if (is("escape", "q", "ctrl+c", SHORTCUT)) this.#with.close();
     else
       this.#commands()
-        .find((command) => command.key === key)
+        .find(({ key }) => is(key))
         ?.run();
     void this.#refresh();
   }
@@ -144,7 +147,7 @@ export class Browser implements Component, Focusable {
       .filter(({ parent }) => !live.some(({ id }) => id === parent))
       .map((entry) => entry.child);
     const below = live.some(({ parent }) => parent === child.id) ? " and the copies below it" : "";
-    const when = (applies: unknown, key: string, word: string, run: () => void): Command[] =>
+    const when = (applies: unknown, key: Key, word: string, run: () => void): Command[] =>
       applies ? [{ key, word, run }] : [];
     return [
       ...when(child.state === "running", "m", "message", () => this.#compose()),

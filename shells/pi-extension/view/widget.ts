@@ -12,6 +12,16 @@ const MAX_ROWS = 8;
 const WIDE = 76;
 const NARROW = 48;
 
+/** Siblings oldest first, as /replicas lists them. The feed has them as their snapshots finished. */
+function inOrder(rows: readonly Row[]): Row[] {
+  const ids = new Set<string | undefined>(rows.map(({ id }) => id));
+  const oldestFirst = rows.toSorted((a, b) => a.startedAt - b.startedAt || a.id.localeCompare(b.id));
+  const below = Map.groupBy(oldestFirst, ({ parent }) => (ids.has(parent) ? parent : undefined));
+  const walk = (parent: string | undefined): Row[] =>
+    (below.get(parent) ?? []).flatMap((row) => [row, ...walk(row.id)]);
+  return walk(undefined);
+}
+
 export function widgetLines(
   theme: Theme,
   rows: readonly Row[],
@@ -65,7 +75,7 @@ export function liveWidget(ctx: ExtensionContext): (rows: readonly Row[]) => voi
   let redraw = (): void => {};
   return (latest) => {
     const wasIdle = rows.length === 0;
-    rows = latest;
+    rows = inOrder(latest);
     if (rows.length === 0) return wasIdle ? undefined : ctx.ui.setWidget(KEY, undefined);
     if (!wasIdle) return redraw();
     const { enabled, quietThresholdMs: quietMs } = viewSettings(ctx).status;
