@@ -171,39 +171,50 @@ test("undoing a descendant's join tells the copy whose files it changed", async 
   expect(world.repo.has("deep.txt")).toBe(false);
 });
 
-test.each(["headless", "tmux"])(
-  "no escape in a name, task, command, path, file or answer reaches a terminal (%s)",
-  async (host) => {
-    const evil = (tag) => `${tag}\x1b]2;pwned\x07\x9b2J\u202e&#27;]2;pwned&#7;`;
-    const build = blockingCommand();
-    const world = await stage(
-      {
-        parent: [[replicate(evil("name"), "Refused."), replicate("one", evil("task"))]],
-        one: [
-          [write(evil("path"), `${evil("file")}\n`)],
-          [bash(`echo '${evil("output")}'; ${build.command}`)],
-          evil("answer"),
-        ],
-      },
-      { settings: { host } },
-    );
-    const log = join(world.folder, "terminal.log");
-    writeFileSync(log, "");
-    const screen = terminal(world, { width: 200, env: { PI_TUI_WRITE_LOG: log } });
-    const shown = (tag) => `${tag}\\x1b]2;pwned\\x07`;
-    await build.entered();
-    await screen.shows(shown("name"), shown("task"), `working bash echo '${shown("output")}`);
-    await build.open();
-    await screen.shows(shown("answer"), shown("path"));
-    screen.press("C-o", "M-r");
-    await screen.shows("transcript", ...["task", "path", "answer"].map(shown));
-    screen.press("d");
-    await screen.shows(`+${shown("file")}`);
-    const written = readFileSync(log, "utf8");
-    expect(written).toContain(shown("answer"));
-    const leaks = ["\x1b]2;pwned", "\x9b", "\u202e"].flatMap((text) =>
-      written.includes(text) ? written.substr(written.indexOf(text) - 80, 120) : [],
-    );
-    expect(leaks).toEqual([]);
-  },
-);
+test("no escape in a name, task, command, path, file or answer reaches a terminal", async () => {
+  const evil = (tag) => `${tag}\x1b]2;pwned\x07\x9b2J\u202e&#27;]2;pwned&#7;`;
+  const build = blockingCommand();
+  const world = await stage(
+    {
+      parent: [[replicate(evil("name"), "Refused."), replicate("one", evil("task"))]],
+      one: [
+        [write(evil("path"), `${evil("file")}\n`)],
+        [bash(`echo '${evil("output")}'; ${build.command}`)],
+        evil("answer"),
+      ],
+    },
+    { settings: HEADLESS },
+  );
+  const log = join(world.folder, "terminal.log");
+  writeFileSync(log, "");
+  const screen = terminal(world, { width: 200, env: { PI_TUI_WRITE_LOG: log } });
+  const shown = (tag) => `${tag}\\x1b]2;pwned\\x07`;
+  await build.entered();
+  await screen.shows(shown("name"), shown("task"), `working bash echo '${shown("output")}`);
+  await build.open();
+  await screen.shows(shown("answer"), shown("path"));
+  screen.press("C-o", "M-r");
+  await screen.shows("transcript", ...["task", "path", "answer"].map(shown));
+  screen.press("d");
+  await screen.shows(`+${shown("file")}`);
+  const written = readFileSync(log, "utf8");
+  expect(written).toContain(shown("answer"));
+  const leaks = ["\x1b]2;pwned", "\x9b", "\u202e"].flatMap((text) =>
+    written.includes(text) ? written.substr(written.indexOf(text) - 80, 120) : [],
+  );
+  expect(leaks).toEqual([]);
+});
+
+test("nor does one in a task or an answer reach the copy's own pane", async () => {
+  const world = await stage({
+    parent: [[replicate("one", "task\x1b]2;pwned\x07")]],
+    one: ["answer\x1b]2;pwned\x07"],
+  });
+  const log = join(world.folder, "terminal.log");
+  writeFileSync(log, "");
+  terminal(world, { env: { PI_TUI_WRITE_LOG: log } });
+  await world.drained();
+  const written = readFileSync(log, "utf8");
+  expect(written).toContain("Nobody will answer questions.");
+  expect(written.includes("\x1b]2;pwned")).toBe(false);
+});

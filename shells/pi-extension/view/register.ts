@@ -1,5 +1,6 @@
 // What the views need at Pi's start. The widget and /replicas load on first use.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { thisChild } from "../../../engine/agent/brief.ts";
 import { type Row, watchTree } from "../../../engine/agent/status.ts";
 import type { Supervisor } from "../../../engine/agent/supervisor.ts";
 import { toFault } from "../../../engine/fault.ts";
@@ -57,6 +58,11 @@ export function registerViews(
   });
   pi.registerMessageRenderer(RESULT_MESSAGE, resultCard);
   pi.registerMessageRenderer(CHANGE_MESSAGE, changeCard);
+  // Pi shows a user's message as it is, and in a copy's pane that message is a task that a model wrote.
+  if (thisChild())
+    pi.registerMarkdownTransformer(inert, {
+      messageTypes: ["user", "assistant", "assistant-thinking", "custom", "summary"],
+    });
   const description = "Watch, steer, review and cancel this session's copies";
   pi.registerCommand("replicas", { description, handler: (_given, ctx) => browse(ctx) });
   pi.registerShortcut(SHORTCUT, { description, handler: browse });
