@@ -1,37 +1,19 @@
+// Whole trees: finding paths, comparing and editing.
 import { Fault } from "../fault.ts";
 import type { ObjectReader, ObjectStore, Oid } from "./object.ts";
-import { childPath, pathText, type RepoPath } from "./path.ts";
+import { childPath, folderOf, nameOf, pathText, type RepoPath } from "./path.ts";
+import { Mode, Tree, type TreeEntry, type Version } from "./tree-object.ts";
 
-export const Mode = {
-  folder: 0o040000,
-  file: 0o100644,
-  executable: 0o100755,
-  symlink: 0o120000,
-  gitlink: 0o160000,
-} as const;
+export { compareEntries, encodeTree, isRegular, Mode, type TreeEntry, type Version } from "./tree-object.ts";
 
 /** Folders may nest this deep. Deeper trees are refused before they can overflow the stack. */
 export const MAX_TREE_DEPTH = 512;
-
-/** What a tree holds at one path. */
-export interface Version {
-  readonly mode: number;
-  readonly id: Oid;
-}
-
-export interface TreeEntry extends Version {
-  readonly name: RepoPath;
-}
 
 /** A file, symlink or gitlink that differs between two trees. */
 export interface Change {
   readonly path: RepoPath;
   readonly before: Version | undefined;
   readonly after: Version | undefined;
-}
-
-export function isRegular(mode: number): boolean {
-  return (mode & 0o170000) === 0o100000;
 }
 
 export function sameVersion(a: Version | undefined, b: Version | undefined): boolean {
@@ -44,65 +26,26 @@ export function checkDepth(path: RepoPath, depth: number): void {
   }
 }
 
-/** Git's order: a folder sorts as if its name ended in a slash. */
-export function compareEntries(a: Omit<TreeEntry, "id">, b: Omit<TreeEntry, "id">): number {
-  const left = a.mode === Mode.folder ? `${a.name}/` : a.name;
-  const right = b.mode === Mode.folder ? `${b.name}/` : b.name;
-  return left < right ? -1 : left > right ? 1 : 0;
-}
-
 /** The entries of a tree, in Git's order. `undefined` stands for an empty tree. */
 export function readTree(objects: ObjectReader, id: Oid | undefined): TreeEntry[] {
-  if (id === undefined) return [];
-  const { type, data } = objects.read(id);
-  if (type !== "tree") throw new Fault("corrupt", `Object ${id} is a ${type}, not a tree.`);
-  const text = data.toString("latin1");
-  const entries: TreeEntry[] = [];
-  for (let at = 0; at < text.length;) {
-    const space = text.indexOf(" ", at);
-    const nul = text.indexOf("\0", space);
-    const end = nul + 1 + objects.hash.bytes;
-    const mode = Number.parseInt(text.slice(at, space), 8);
-    const name = text.slice(space + 1, nul);
-    if (space < 0 || nul < 0 || end > text.length || !(mode > 0) || name === "" || name.includes("/")) {
-      throw new Fault("corrupt", `Tree ${id} is damaged.`);
-    }
-    // Old trees hold modes such as 100664, which Git reads as one of the two that it writes.
-    const canonical = isRegular(mode) ? (mode & 0o100 ? Mode.executable : Mode.file) : mode & 0o170000;
-    entries.push({ name, mode: canonical, id: data.toString("hex", nul + 1, end) });
-    at = end;
-  }
-  return entries;
+  return Tree.read(objects, id).entries();
 }
 
-export function encodeTree(entries: readonly TreeEntry[]): Buffer {
-  const sorted = entries.toSorted(compareEntries);
-  const data = Buffer.allocUnsafe(sorted.reduce((sum, e) => sum + 8 + e.name.length + e.id.length / 2, 0));
-  let at = 0;
-  for (const { mode, name, id } of sorted) {
-    at += data.write(`${mode.toString(8)} ${name}\0`, at, "latin1");
-    at += data.write(id, at, "hex");
-  }
-  return data.subarray(0, at);
+function subtreeOf(version: Version | undefined): Oid | undefined {
+  return version?.mode === Mode.folder ? version.id : undefined;
 }
 
-/** A function that finds paths in one tree, parsing each folder once. */
+/** A function that finds paths in one tree. */
 export function treeLookup(objects: ObjectReader, tree: Oid): (path: RepoPath) => Version | undefined {
-  const folders = new Map<Oid, Map<RepoPath, TreeEntry>>();
-  return (path) => {
-    let found: Version | undefined = { mode: Mode.folder, id: tree };
-    for (const name of path === "" ? [] : path.split("/")) {
-      if (found?.mode !== Mode.folder) return undefined;
-      const entries: Map<RepoPath, TreeEntry> = folders.get(found.id) ?? entriesByName(objects, found.id);
-      folders.set(found.id, entries);
-      found = entries.get(name);
-    }
-    return found;
+  const folders = new Map<RepoPath, Tree>();
+  const find = (path: RepoPath): Version | undefined => {
+    if (path === "") return { mode: Mode.folder, id: tree };
+    const folder = folderOf(path);
+    let above = folders.get(folder);
+    if (!above) folders.set(folder, (above = Tree.read(objects, subtreeOf(find(folder)))));
+    return above.get(nameOf(path));
   };
-}
-
-function entriesByName(objects: ObjectReader, tree: Oid | undefined): Map<RepoPath, TreeEntry> {
-  return new Map(readTree(objects, tree).map((entry) => [entry.name, entry]));
+  return find;
 }
 
 /** Every file that differs, sorted by path. Equal subtrees are skipped by id. */
@@ -110,20 +53,13 @@ export function diffTrees(objects: ObjectReader, before: Oid | undefined, after:
   const changes: Change[] = [];
   const leaf = (entry?: TreeEntry): Version | undefined =>
     entry && entry.mode !== Mode.folder ? { mode: entry.mode, id: entry.id } : undefined;
-  const subtree = (entry?: TreeEntry): Oid | undefined =>
-    entry?.mode === Mode.folder ? entry.id : undefined;
   const visit = (folder: RepoPath, old: Oid | undefined, now: Oid | undefined, depth: number): void => {
     if (old === now) return;
     checkDepth(folder, depth);
-    const left = entriesByName(objects, old);
-    const right = entriesByName(objects, now);
-    for (const name of new Set([...left.keys(), ...right.keys()])) {
-      const a = left.get(name);
-      const b = right.get(name);
-      if (sameVersion(a, b)) continue;
-      const path = childPath(folder, name);
-      if (leaf(a) || leaf(b)) changes.push({ path, before: leaf(a), after: leaf(b) });
-      visit(path, subtree(a), subtree(b), depth + 1);
+    for (const [name, [a, b]] of Tree.read(objects, old).differences(Tree.read(objects, now))) {
+      const change = { path: childPath(folder, name), before: leaf(a), after: leaf(b) };
+      if (change.before || change.after) changes.push(change);
+      visit(change.path, subtreeOf(a), subtreeOf(b), depth + 1);
     }
   };
   visit("", before, after, 0);
@@ -140,24 +76,25 @@ export function editTree(objects: ObjectStore, tree: Oid | undefined, edits: Tre
   return editFolder(objects, tree, edits) ?? objects.write("tree", Buffer.alloc(0));
 }
 
-function editFolder(objects: ObjectStore, tree: Oid | undefined, edits: TreeEdits): Oid | undefined {
-  const entries = entriesByName(objects, tree);
+function editFolder(objects: ObjectStore, id: Oid | undefined, edits: TreeEdits): Oid | undefined {
+  const tree = Tree.read(objects, id);
+  const own = new Map<RepoPath, Version | undefined>();
   const beneath = new Map<RepoPath, [RepoPath, Version | undefined][]>();
   for (const [path, version] of edits) {
     const slash = path.indexOf("/");
-    if (slash !== -1) {
+    if (slash === -1) own.set(path, version);
+    else {
       const name = path.slice(0, slash);
       if (!beneath.has(name)) beneath.set(name, []);
       beneath.get(name)?.push([path.slice(slash + 1), version]);
-    } else if (version) entries.set(path, { name: path, mode: version.mode, id: version.id });
-    else entries.delete(path);
+    }
   }
   for (const [name, inner] of beneath) {
-    const entry = entries.get(name);
-    const old = entry?.mode === Mode.folder ? entry.id : undefined;
-    const id = editFolder(objects, old, inner);
-    if (id !== undefined) entries.set(name, { name, mode: Mode.folder, id });
-    else if (old !== undefined) entries.delete(name);
+    const old = subtreeOf(own.has(name) ? own.get(name) : tree.get(name));
+    const edited = editFolder(objects, old, inner);
+    if (edited !== undefined) own.set(name, { mode: Mode.folder, id: edited });
+    else if (old !== undefined) own.set(name, undefined);
   }
-  return entries.size === 0 ? undefined : objects.write("tree", encodeTree([...entries.values()]));
+  const data = tree.with(own);
+  return data.length === 0 ? undefined : objects.write("tree", data);
 }

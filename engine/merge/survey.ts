@@ -1,15 +1,8 @@
 // Walks the three trees together, and only as deep as both sides' changes meet.
 import type { ObjectReader, Oid } from "../git/object.ts";
 import { childPath, type RepoPath } from "../git/path.ts";
-import {
-  checkDepth,
-  compareEntries,
-  Mode,
-  readTree,
-  sameVersion,
-  type TreeEntry,
-  type Version,
-} from "../git/tree.ts";
+import { checkDepth, compareEntries, Mode, sameVersion, type TreeEntry, type Version } from "../git/tree.ts";
+import { Tree } from "../git/tree-object.ts";
 import { opposite, type Side, SIDES } from "./conflict.ts";
 import { inTableOrder } from "./table-order.ts";
 
@@ -123,7 +116,7 @@ interface Row {
 
 /** The names at which the three trees are not all the same, in tree order. */
 function differingEntries(objects: ObjectReader, trees: Trio<Oid | undefined>): Row[] {
-  const base = readTree(objects, trees.base);
+  const base = Tree.read(objects, trees.base);
   const rows = new Map<RepoPath, Row>();
   const order: TreeEntry[] = [];
   const place = (row: Row, who: keyof Trio<unknown>, entry: TreeEntry | undefined): void => {
@@ -147,13 +140,9 @@ function differingEntries(objects: ObjectReader, trees: Trio<Oid | undefined>): 
   };
   for (const side of SIDES) {
     if (trees[side] === trees.base) continue;
-    const unseen = new Map(base.map((entry) => [entry.name, entry]));
-    for (const entry of readTree(objects, trees[side])) {
-      const old = unseen.get(entry.name);
-      unseen.delete(entry.name);
-      if (!sameVersion(old, entry)) place(rowFor(entry, old), side, entry);
+    for (const [old, entry] of base.differences(Tree.read(objects, trees[side])).values()) {
+      place(rowFor((entry ?? old) as TreeEntry, old), side, entry);
     }
-    for (const old of unseen.values()) place(rowFor(old, old), side, undefined);
   }
   return order.sort(compareEntries).map((entry) => rows.get(entry.name)!);
 }
