@@ -57,14 +57,18 @@ export function expandPath(folder: string, value: string): string {
 
 function configOf(entries: readonly ConfigEntry[]): Config {
   const byKey = Map.groupBy(entries, (entry) => entry.key);
-  const find = (key: string): ConfigEntry[] | undefined =>
-    byKey.get(key.replace(/^[^.]*|[^.]*$/g, (part) => part.toLowerCase()));
-  const get = (key: string): string | undefined => find(key)?.at(-1)?.value;
+  // Some keys are asked for once a file, so each spelling is resolved once.
+  const find = (key: string): ConfigEntry[] => {
+    if (!byKey.has(key))
+      byKey.set(key, byKey.get(key.replace(/^[^.]*|[^.]*$/g, (part) => part.toLowerCase())) ?? []);
+    return byKey.get(key) as ConfigEntry[];
+  };
+  const get = (key: string): string | undefined => find(key).at(-1)?.value;
   return {
     entries,
     fingerprint: fingerprintOf(entries),
     get,
-    all: (key) => find(key)?.map((entry) => entry.value) ?? [],
+    all: (key) => find(key).map((entry) => entry.value),
     flag(key, fallback) {
       const value = get(key);
       const flag = value === undefined ? fallback : parseFlag(value);

@@ -14,6 +14,8 @@ export interface ObjectDatabase extends ObjectReader {
   has(id: Oid): boolean;
   /** The object's bytes in bounded memory. Damage may show only after the last chunk. */
   stream(id: Oid): AsyncIterable<Buffer>;
+  /** Spares the next reader the disk, for an object that has just been stored. */
+  remember(id: Oid, object: GitObject): void;
 }
 
 const EMPTY_TREE: GitObject = { type: "tree", data: Buffer.alloc(0) };
@@ -122,5 +124,5 @@ export function openObjectDatabase(
     rescan();
     return id === emptyTree || (search(id, () => true) ?? false);
   };
-  return { hash, read, size, stream, has };
+  return { hash, read, size, stream, has, remember: (id, object) => void cache.set(id + folder, object) };
 }

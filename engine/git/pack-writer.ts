@@ -61,10 +61,10 @@ export function beginPack(repo: Repository): PendingPack {
     return { into, end };
   };
 
-  const spill = (): void => {
+  const spill = (levelOf: (data: Buffer) => number): void => {
     for (const [id, { type, data }] of waiting) {
       const entry = startEntry(type, data.length);
-      entry.into.append(deflateSync(data, { level: levelFor(data) }));
+      entry.into.append(deflateSync(data, { level: levelOf(data), chunkSize: data.length + 1024 }));
       entry.end(id);
     }
     waiting.clear();
@@ -76,7 +76,7 @@ export function beginPack(repo: Repository): PendingPack {
     if (waiting.has(id) || spilled.has(id)) return id;
     waiting.set(id, { type, data });
     waitingBytes += data.length + 256;
-    if (waitingBytes > MEMORY_BYTES && !streaming) spill();
+    if (waitingBytes > MEMORY_BYTES && !streaming) spill(levelFor);
     return id;
   };
 
@@ -145,9 +145,12 @@ export function beginPack(repo: Repository): PendingPack {
     },
     commit(hold) {
       try {
-        spill();
+        const recent = [...waiting];
+        // Compressing what fits in memory would take longer than all the rest of a snapshot.
+        spill(() => 0);
         if (builder?.objects.size) builder.publish(hold);
         else hold();
+        for (const [id, object] of recent) objects.remember(id, object);
       } finally {
         discard();
       }
