@@ -7,7 +7,7 @@ import { type Board, close } from "../pool/board.ts";
 import { Flag, type Listing, splitListings } from "../snapshot/listing.ts";
 import { loadCache } from "../snapshot/listing-cache.ts";
 import { diskMode, isFolder, isSymlink, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
-import { freshnessTest } from "../snapshot/sweep.ts";
+import { type Stale, sweeper } from "../snapshot/sweep.ts";
 
 export interface LayOutRequest {
   readonly home: string;
@@ -31,7 +31,7 @@ function makeWritable(folder: string | Buffer, stat = statBlock(folder) as StatB
 export function layOut({ home, root, listings, board }: LayOutRequest): number {
   const plan = new Map(splitListings(Buffer.from(listings)).map((listing) => [listing.folder, listing]));
   const spare = loadCache(cacheFile(home, root));
-  const isFresh = freshnessTest(root, spare, board);
+  const sweep = sweeper(root, spare, board);
   let pending = 0;
 
   function classify(have: Listing, index: number): number {
@@ -39,13 +39,14 @@ export function layOut({ home, root, listings, board }: LayOutRequest): number {
     return (have.flagsOf(index) & (REUSABLE | Flag.racy)) === REUSABLE ? index : UNKNOWN;
   }
 
-  function contents(folder: RepoPath, have: Listing | undefined, fresh: boolean): Map<RepoPath, number> {
+  function contents(folder: RepoPath, have: Listing | undefined, stale: Stale): Map<RepoPath, number> {
     const found = new Map<RepoPath, number>();
     have?.names.forEach((name, index) => {
       const flags = have.flagsOf(index);
       if (flags !== 0 && !(flags & Flag.absent)) found.set(name, classify(have, index));
     });
-    if (fresh) return found;
+    for (const index of stale ?? []) found.set(have?.names[index] as RepoPath, UNKNOWN);
+    if (stale) return found;
     const checked = readNames(onDisk(root, folder)).map((name): [RepoPath, number] => {
       const stat = statBlock(onDisk(root, childPath(folder, name)));
       const index = found.get(name) ?? UNKNOWN;
@@ -59,9 +60,10 @@ export function layOut({ home, root, listings, board }: LayOutRequest): number {
     const { folder, names } = want;
     const have = existed ? spare.folders.get(folder) : undefined;
     // A volatile listing may have skipped a ".git".
-    const fresh = have !== undefined && !(have.flags & Flag.volatile) && isFresh(have);
+    const stale = have && !(have.flags & Flag.volatile) ? sweep(have) : undefined;
+    const fresh = have !== undefined && stale !== undefined;
     if (existed) makeWritable(onDisk(root, folder), fresh ? have.stat : undefined);
-    const found = existed ? contents(folder, have, fresh) : new Map<RepoPath, number>();
+    const found = existed ? contents(folder, have, stale) : new Map<RepoPath, number>();
     const subfolders: [Listing, boolean][] = [];
     const toMake: RepoPath[] = [];
     let written = 0;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { Fault } from "../fault.ts";
 import { type ByteFile, chunksBetween } from "./byte-file.ts";
 import { readAt } from "./files.ts";
-import type { HashFormat, ObjectReader, Oid } from "./object.ts";
+import { type HashFormat, hashObject, type ObjectReader, type Oid } from "./object.ts";
 
 /** Anything larger is streamed, never held in memory. */
 export const LARGE_FILE_BYTES = 16 * 1024 * 1024;
@@ -58,6 +58,7 @@ export async function* exactly(
 
 /** The id that the content has as a blob. */
 export async function hashContent(hash: HashFormat, content: Content): Promise<Oid> {
+  if (Buffer.isBuffer(content)) return hashObject(hash, "blob", content);
   const digest = createHash(hash.name).update(`blob ${sizeOf(content)}\0`);
   for await (const chunk of exactly(sizeOf(content), chunksOf(content))) digest.update(chunk);
   return digest.digest("hex");

@@ -17,6 +17,8 @@ type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
  * even if the repository has it, because that copy may be unreachable and about to be pruned.
  */
 export interface PendingPack extends ObjectStore {
+  /** `id` spares hashing the data again. */
+  write(type: ObjectType, data: Buffer, id?: Oid): Oid;
   /** Stores a blob in bounded memory. Any total but `size` is a `busy` fault, and leaves the pack usable. */
   writeStream(size: number, chunks: Chunks): Promise<Oid>;
   stream(id: Oid): AsyncIterable<Buffer>;
@@ -71,8 +73,7 @@ export function beginPack(repo: Repository): PendingPack {
     waitingBytes = 0;
   };
 
-  const write = (type: ObjectType, data: Buffer): Oid => {
-    const id = hashObject(hash, type, data);
+  const write = (type: ObjectType, data: Buffer, id = hashObject(hash, type, data)): Oid => {
     if (waiting.has(id) || spilled.has(id)) return id;
     waiting.set(id, { type, data });
     waitingBytes += data.length + 256;

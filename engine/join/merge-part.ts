@@ -16,7 +16,7 @@ import { filterName, treeRules } from "../snapshot/rules.ts";
 import { storeBlob } from "../snapshot/read-files.ts";
 import { scan } from "../snapshot/scan.ts";
 import { openVault } from "../snapshot/vault.ts";
-import type { WorkingFiles } from "../snapshot/working-files.ts";
+import type { BlobSink, WorkingFiles } from "../snapshot/working-files.ts";
 import { applyFilterRules } from "./filter-rules.ts";
 import { type Ours, probe } from "./probe.ts";
 import type { Sides } from "./sides.ts";
@@ -72,7 +72,7 @@ export async function mergePart(request: PartRequest): Promise<PartMerge> {
       entryAt: fileLookup(found),
     };
   };
-  const store = (blob: Parameters<typeof storeBlob>[1]): Promise<string> => storeBlob(pack, blob);
+  const store: BlobSink = (blob, id) => storeBlob(pack, blob, id);
   const ours =
     (await probe({ files, objects, store, base, theirs, changes: [...changes.values()] })) ??
     (await scanParent());

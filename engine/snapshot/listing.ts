@@ -67,6 +67,7 @@ export interface ListingHead {
 }
 
 export interface Subfolder {
+  readonly index: number;
   readonly path: RepoPath;
   readonly tree: Oid;
   readonly flags: number;
@@ -83,6 +84,14 @@ export const ID_OFFSET = STAT_BYTES + 4;
 
 /** As an index, the folder's own stat. */
 export const FOLDER_ITSELF = -1;
+
+function writeEntry(data: Buffer, at: number, idBytes: number, { stat, mode, flags, id, raw }: Entry): void {
+  data.set(stat, at);
+  data.writeUInt16BE(mode, at + STAT_BYTES);
+  data.writeUInt16BE(flags, at + STAT_BYTES + 2);
+  data.write(id, at + ID_OFFSET, "hex");
+  data.write(raw, at + ID_OFFSET + idBytes, "hex");
+}
 
 export class Listing implements ListingHead {
   readonly data: Buffer;
@@ -126,11 +135,14 @@ export class Listing implements ListingHead {
   }
 
   get subfolders(): Subfolder[] {
-    return (this.#subfolders ??= this.entries(Flag.listed).map(({ name, id, flags }) => ({
-      path: childPath(this.folder, name),
-      tree: id,
-      flags,
-    })));
+    if (this.#subfolders) return this.#subfolders;
+    const found: Subfolder[] = [];
+    for (let index = this.has(Flag.listed) ? 0 : this.count; index < this.count; index++) {
+      if (!(this.flagsOf(index) & Flag.listed)) continue;
+      const { name, id, flags } = this.entry(index);
+      found.push({ index, path: childPath(this.folder, name), tree: id, flags });
+    }
+    return (this.#subfolders = found);
   }
 
   /** Whether any entry has one of `flags`. */
@@ -186,6 +198,17 @@ export class Listing implements ListingHead {
     return diskMode(this.data, at) === diskMode(other.data, otherAt);
   }
 
+  /** This listing with other entries of the same names, and the tree that they make. Neither tree is "". */
+  with(entries: ReadonlyMap<number, Entry>, tree: Oid): Listing {
+    const data = Buffer.from(this.data);
+    for (const [index, entry] of entries) writeEntry(data, this.entryAt(index), this.#idBytes, entry);
+    data.write(tree, data.readUInt32BE(8) - tree.length, "latin1");
+    const amended = new Listing(data);
+    amended.#names = this.#names;
+    amended.seal(this.flags);
+    return amended;
+  }
+
   // A checkout turns the parent's listings into the copy's in place, and then seals them.
 
   setFlags(index: number, flags: number): void {
@@ -227,12 +250,8 @@ export function encodeListing(format: HashFormat, head: ListingHead, unsorted: r
   data.writeUInt16BE(format.bytes, 16);
   data.set(head.stat, FOLDER_STAT_AT);
   let at = ENTRIES_AT;
-  for (const { stat, mode, flags, id, raw } of entries) {
-    data.set(stat, at);
-    data.writeUInt16BE(mode, at + STAT_BYTES);
-    data.writeUInt16BE(flags, at + STAT_BYTES + 2);
-    data.write(id, at + ID_OFFSET, "hex");
-    data.write(raw, at + ID_OFFSET + format.bytes, "hex");
+  for (const entry of entries) {
+    writeEntry(data, at, format.bytes, entry);
     at += ID_OFFSET + 2 * format.bytes;
   }
   data.write(headText + names, at, "latin1");

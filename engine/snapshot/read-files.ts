@@ -23,8 +23,11 @@ export interface Storage {
   withholds?(path: RepoPath): boolean;
 }
 
-export async function storeBlob(pack: PendingPack, blob: Content): Promise<Oid> {
-  return Buffer.isBuffer(blob) ? pack.write("blob", blob) : pack.writeStream(sizeOf(blob), chunksOf(blob));
+export async function storeBlob(pack: PendingPack, blob: Content, id: Oid): Promise<Oid> {
+  // A large file is read again here, and may have changed since it was hashed.
+  return Buffer.isBuffer(blob)
+    ? pack.write("blob", blob, id)
+    : pack.writeStream(sizeOf(blob), chunksOf(blob));
 }
 
 function checkUntrackedSize(root: string, tracking: Tracking, unread: readonly Found[]): void {
@@ -66,7 +69,7 @@ export async function readFiles(
     const { path, entry } = file;
     if (!(entry.flags & Flag.hidden)) {
       if (isHeld(path, id)) return id;
-      if (!storage.withholds?.(path)) return storeBlob(pack, blob);
+      if (!storage.withholds?.(path)) return storeBlob(pack, blob, id);
       entry.flags |= Flag.hidden;
     }
     // An anchor may go before this snapshot does, so only its own tree can spare a hidden file the vault.
@@ -78,7 +81,7 @@ export async function readFiles(
     const shown = standInFor(tracking, file);
     [entry.mode, entry.id] = [shown?.mode ?? 0, shown?.id ?? ""];
     if (shown && shown.mode !== Mode.gitlink && !isHeld(path, shown.id))
-      await storeBlob(pack, blobContent(repo.objects, shown.id));
+      await storeBlob(pack, blobContent(repo.objects, shown.id), shown.id);
   }
 
   for (const file of unread) {

@@ -1,20 +1,20 @@
 // Working files to a tree, as `git add -A` would make it, storing only the objects that our refs do not reach.
 import { relative } from "node:path";
-import { hashObject, type Oid } from "../git/object.ts";
-import type { PendingPack } from "../git/pack-writer.ts";
-import { childPath, type RepoPath, toRepoPath } from "../git/path.ts";
-import { encodeTree, Mode, treeLookup } from "../git/tree.ts";
+import type { Oid } from "../git/object.ts";
+import { type RepoPath, toRepoPath } from "../git/path.ts";
+import { treeLookup } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
 import { type Board, close } from "../pool/board.ts";
 import type { ScanContext } from "./entries.ts";
 import { entriesWith, type Scan } from "./found.ts";
-import { encodeListing, type Entry, Flag, Listing, type ListingLookup, listingsUnder } from "./listing.ts";
+import { Flag, type Listing, type ListingLookup, listingsUnder } from "./listing.ts";
 import { extendCache, type ListingCache, loadCache } from "./listing-cache.ts";
 import { readFiles, type Storage } from "./read-files.ts";
-import { type Draft, survey } from "./survey.ts";
-import { freshnessTest } from "./sweep.ts";
+import { survey } from "./survey.ts";
+import { sweeper } from "./sweep.ts";
 import { trackingOf } from "./tracking.ts";
 import type { WorkingFiles } from "./working-files.ts";
+import { writeTrees } from "./write-trees.ts";
 
 export interface ScanRequest extends Storage {
   readonly home: string;
@@ -39,40 +39,6 @@ function contextFor({ home, files, base, excluded, anchors }: ScanRequest): Scan
   };
 }
 
-/** The last step of a scan: stores each draft's tree, innermost first, and returns their listings. */
-function writeTrees(
-  { isHeld }: ScanContext,
-  pack: PendingPack,
-  root: Draft | Listing,
-  vanished: ReadonlySet<Entry>,
-): Listing[] {
-  const made: Listing[] = [];
-  const treeOf = (node: Draft | Listing): Oid => {
-    if (node instanceof Listing) return node.tree;
-    const { folder, context, ignoreRules, conversionRules, stat } = node.head;
-    const entries = node.entries.filter((entry) => !vanished.has(entry));
-    for (const entry of entries) {
-      const inner =
-        entry.flags & Flag.listed ? node.subfolders.get(childPath(folder, entry.name)) : undefined;
-      if (!inner) continue;
-      entry.id = treeOf(inner);
-      entry.mode = entry.id === "" ? 0 : Mode.folder;
-    }
-    const stored = entries.filter(({ mode }) => mode !== 0);
-    const data = encodeTree(stored);
-    const tree = stored.length === 0 && folder !== "" ? "" : hashObject(pack.hash, "tree", data);
-    if (tree !== "" && !isHeld(folder, tree)) pack.write("tree", data);
-    const volatile = entries.length < node.entries.length || entries.some(({ flags }) => flags & Flag.hidden);
-    const flags = node.head.flags | (volatile ? Flag.volatile : 0);
-    made.push(
-      encodeListing(pack.hash, { folder, context, ignoreRules, conversionRules, tree, stat, flags }, entries),
-    );
-    return tree;
-  };
-  treeOf(root);
-  return made;
-}
-
 /** Adds what has changed to the cache, and returns every folder's listing. */
 function remember(cache: ListingCache, made: readonly Listing[]): Listing[] {
   const changed = new Map(
@@ -93,8 +59,8 @@ export async function scan(request: ScanRequest): Promise<Scan> {
   const { home, files, pack, board } = request;
   const cache = loadCache(cacheFile(home, files.repo.root));
   const context = contextFor(request);
-  const isFresh = freshnessTest(files.repo.root, cache, board);
-  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), isFresh);
+  const sweep = sweeper(files.repo.root, cache, board);
+  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), sweep);
   if (board) close(board);
   const { hidden, vanished } = await readFiles(context, request, unread);
   const listings = remember(cache, writeTrees(context, pack, root, vanished));

@@ -12,14 +12,26 @@ import { readNames } from "../platform/file-system.ts";
 import { absentEntry, bareEntry, indexFlags, presentEntry, recognise, type ScanContext } from "./entries.ts";
 import { type Entry, Flag, type Found, Listing, type ListingHead, type ListingLookup } from "./listing.ts";
 import { nestedRepository } from "./nested.ts";
+import { RULE_FILES } from "./rules.ts";
 import { isFolder, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
+import type { Stale } from "./sweep.ts";
 
 /** A folder whose listing has to be made again. */
 export interface Draft {
   readonly head: Omit<ListingHead, "tree">;
   readonly entries: Entry[];
-  readonly subfolders: Map<RepoPath, Draft | Listing>;
+  readonly subfolders: Map<RepoPath, Surveyed>;
 }
+
+/** A folder that has the same names as before, and other contents under some of them. */
+export interface Amendment {
+  readonly old: Listing;
+  /** By their index in `old`. */
+  readonly entries: Map<number, Entry>;
+  readonly subfolders: Map<RepoPath, Surveyed>;
+}
+
+export type Surveyed = Draft | Amendment | Listing;
 
 interface Place {
   readonly folder: RepoPath;
@@ -32,7 +44,7 @@ interface Place {
 }
 
 /** A folder that turns out to have no listing gives its entry instead, or nothing if it is gone. */
-type Visited = Draft | Listing | Entry | undefined;
+type Visited = Surveyed | Entry | undefined;
 
 /** A folder's names. One that only the index has, has no stat. */
 type Names = Map<RepoPath, StatBlock | undefined>;
@@ -68,8 +80,8 @@ function isVolatile({ flags }: Entry): boolean {
 export function survey(
   scan: ScanContext,
   cached: ListingLookup,
-  isFresh: (listing: Listing) => boolean,
-): { root: Draft | Listing; unread: Found[] } {
+  sweep: (listing: Listing) => Stale,
+): { root: Surveyed; unread: Found[] } {
   const { files, tracking, now, isHeld } = scan;
   const { repo, rules } = files;
   const { index } = tracking;
@@ -90,24 +102,42 @@ export function survey(
     const old = cached(folder);
     const held =
       old !== undefined && (old.tree === place.heldTree || old.tree === "" || isHeld(folder, old.tree));
-    const holds =
-      held &&
-      old.context === context &&
-      !(old.flags & Flag.volatile) &&
-      tracking.stillHolds(old) &&
-      (place.flags & Flag.absent || isFresh(old));
-    return (holds ? reuse(place, old) : undefined) ?? relist(place, context, old, held);
+    const usable =
+      held && old.context === context && !(old.flags & Flag.volatile) && tracking.stillHolds(old);
+    const stale = !usable ? undefined : place.flags & Flag.absent ? [] : sweep(old);
+    return (old && stale && amend(place, old, stale)) ?? relist(place, context, old, held);
   }
 
-  /** The folder's own files are as cached, but a subfolder's may not be. */
-  function reuse(place: Place, old: Listing): Visited {
-    let changed: Draft["subfolders"] | undefined;
-    for (const { path, tree, flags } of old.subfolders) {
+  /** Looks only at the files that the sweep found changed, and at the subfolders. Nothing if that will not do. */
+  function amend(place: Place, old: Listing, stale: readonly number[]): Visited {
+    let amendment: Amendment | undefined;
+    const change = (index: number, entry: Entry): Amendment => {
+      amendment ??= { old, entries: new Map(), subfolders: new Map() };
+      amendment.entries.set(index, entry);
+      return amendment;
+    };
+    const changed: Found[] = [];
+    for (const index of stale) {
+      const known = old.entry(index);
+      const path = childPath(place.folder, known.name);
+      const stat =
+        known.flags & Flag.leftOut || RULE_FILES.includes(known.name)
+          ? undefined
+          : statBlock(onDisk(repo.root, path));
+      if (!stat || isFolder(stat) || !isOrdinary(stat)) return undefined;
+      const memory = { known, sameIgnores: true, sameConversions: true, held: true };
+      const file = { path, entry: presentEntry(scan, place, known.name, stat, memory) };
+      change(index, file.entry);
+      if (!recognise(scan, file, memory)) changed.push(file);
+    }
+    for (const { index, path, tree, flags } of old.subfolders) {
       const found = visit(beneath(place, old, path, flags, tree));
       if (!found || "name" in found) return undefined;
-      if (!(found instanceof Listing) || found.tree !== tree) (changed ??= new Map()).set(path, found);
+      if (!(found instanceof Listing) || found.tree !== tree)
+        change(index, old.entry(index)).subfolders.set(path, found);
     }
-    return changed ? { head: old, entries: old.entries(), subfolders: changed } : old;
+    for (const file of changed) unread.push(file);
+    return amendment ?? old;
   }
 
   /** Reads a folder from disk, unless it is one that a snapshot does not enter. */

@@ -17,35 +17,36 @@ export function matchesFile(file: string | Buffer, listing: Listing, index: numb
   }
 }
 
-/** Whether the folder and its watched files have the stats that the listing recorded. */
-function matchesDisk(root: string, listing: Listing): boolean {
-  const { folder, names } = listing;
+/** The indexes of a listing's files that may have changed, or nothing if the folder's names may have. */
+export type Stale = readonly number[] | undefined;
+
+function staleEntries(root: string, listing: Listing): Stale {
+  const { folder } = listing;
   const path = onDisk(root, folder);
-  if (!matchesFile(path, listing, FOLDER_ITSELF)) return false;
+  if (listing.flags & Flag.racy || !matchesFile(path, listing, FOLDER_ITSELF)) return undefined;
+  const stale: number[] = [];
+  const names = listing.names;
   for (let index = 0; index < names.length; index++) {
-    if (!(listing.flagsOf(index) & Flag.watched)) continue;
+    const flags = listing.flagsOf(index);
+    if (!(flags & Flag.watched)) continue;
     const name = names[index] as string;
     const file = typeof path === "string" ? onDisk(path, name) : onDisk(root, `${folder}/${name}`);
-    if (!matchesFile(file, listing, index)) return false;
+    if (flags & Flag.racy || !matchesFile(file, listing, index)) stale.push(index);
   }
-  return true;
+  return stale;
 }
 
 export function isFresh(root: string, listing: Listing): boolean {
-  return !(listing.flags & Flag.racy) && !listing.has(Flag.racy) && matchesDisk(root, listing);
+  return staleEntries(root, listing)?.length === 0;
 }
 
-/** A test of whether a listing from `cache` still holds, which uses what helpers have found on `board`. */
-export function freshnessTest(
-  root: string,
-  cache: ListingCache,
-  board?: Board,
-): (listing: Listing) => boolean {
-  if (!board || !claimFor(board, cache.generation)) return (listing) => isFresh(root, listing);
+/** A function that checks a listing from `cache` against the disk, using what helpers have found on `board`. */
+export function sweeper(root: string, cache: ListingCache, board?: Board): (listing: Listing) => Stale {
+  if (!board || !claimFor(board, cache.generation)) return (listing) => staleEntries(root, listing);
   return (listing) => {
     claim(board, listing.ordinal);
     // A listing that a helper is still checking is checked again: no thread ever waits for another.
-    return markOf(board, listing.ordinal) === Mark.done || isFresh(root, listing);
+    return markOf(board, listing.ordinal) === Mark.done ? [] : staleEntries(root, listing);
   };
 }
 

@@ -1,0 +1,71 @@
+// The last step of a scan: stores the trees of the folders that changed, and makes their listings.
+import { hashObject, type Oid } from "../git/object.ts";
+import type { PendingPack } from "../git/pack-writer.ts";
+import { childPath, type RepoPath } from "../git/path.ts";
+import { Tree } from "../git/tree-object.ts";
+import { encodeTree, Mode } from "../git/tree.ts";
+import type { ScanContext } from "./entries.ts";
+import { encodeListing, type Entry, Flag, Listing } from "./listing.ts";
+import type { Amendment, Draft, Surveyed } from "./survey.ts";
+
+/** Returns the new listings, innermost first. */
+export function writeTrees(
+  { isHeld }: ScanContext,
+  pack: PendingPack,
+  root: Surveyed,
+  vanished: ReadonlySet<Entry>,
+): Listing[] {
+  const made: Listing[] = [];
+
+  function store(folder: RepoPath, data: Buffer): Oid {
+    const tree = hashObject(pack.hash, "tree", data);
+    return isHeld(folder, tree) ? tree : pack.write("tree", data, tree);
+  }
+
+  function listAfresh(head: Draft["head"], all: readonly Entry[]): Listing {
+    const { folder, context, ignoreRules, conversionRules, stat } = head;
+    const entries = all.filter((entry) => !vanished.has(entry));
+    const stored = entries.filter(({ mode }) => mode !== 0);
+    const tree = stored.length === 0 && folder !== "" ? "" : store(folder, encodeTree(stored));
+    const volatile = entries.length < all.length || entries.some(({ flags }) => flags & Flag.hidden);
+    const flags = head.flags | (volatile ? Flag.volatile : 0);
+    return encodeListing(
+      pack.hash,
+      { folder, context, ignoreRules, conversionRules, tree, stat, flags },
+      entries,
+    );
+  }
+
+  function listAmended({ old, entries }: Amendment): Listing {
+    const changed = [...entries.values()];
+    if (
+      old.tree === "" ||
+      changed.some((entry) => entry.mode === 0 || entry.flags & Flag.hidden || vanished.has(entry))
+    ) {
+      return listAfresh(
+        old,
+        old.entries().map((entry, index) => entries.get(index) ?? entry),
+      );
+    }
+    const data = Tree.read(pack, old.tree).with(new Map(changed.map((entry) => [entry.name, entry])));
+    return old.with(entries, store(old.folder, data));
+  }
+
+  function treeOf(node: Surveyed): Oid {
+    if (node instanceof Listing) return node.tree;
+    const { folder } = "old" in node ? node.old : node.head;
+    for (const entry of node.entries.values()) {
+      const inner =
+        entry.flags & Flag.listed ? node.subfolders.get(childPath(folder, entry.name)) : undefined;
+      if (!inner) continue;
+      entry.id = treeOf(inner);
+      entry.mode = entry.id === "" ? 0 : Mode.folder;
+    }
+    const listing = "old" in node ? listAmended(node) : listAfresh(node.head, node.entries);
+    made.push(listing);
+    return listing.tree;
+  }
+
+  treeOf(root);
+  return made;
+}
