@@ -22,7 +22,7 @@ const EXIT_STEPS = 400;
 /** A launcher that dies rings no bell, so a waiter also looks again after this long. */
 const RECHECK_MS = 500;
 
-const awaitExit = Effect.fnUntraced(function* (process: ProcessId | undefined) {
+export const awaitExit = Effect.fnUntraced(function* (process: ProcessId | undefined) {
   if (!process) return true;
   for (let step = 0; step < EXIT_STEPS && isAlive(process); step++) yield* Effect.sleep(EXIT_STEP_MS);
   return !isAlive(process) || (yield* attempt(() => terminateTree(process)));

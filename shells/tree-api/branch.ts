@@ -166,8 +166,11 @@ export class Branch {
 
   #close(): Promise<void> {
     const close = async (): Promise<void> => {
-      const { closeTree } = await loadOperations();
-      await this.#session.run(closeTree(this.#folder, this.#root, await this.#session.spares()));
+      const { closeChild, closeTree } = await loadOperations();
+      const [root, session] = [this.#root, this.#session];
+      const spares = await session.spares();
+      const { rootResult } = await session.run(closeTree(this.#folder, root, spares));
+      if (root && rootResult.join) void this.#reporting(session.run(closeChild(root.nodeId, spares)));
       this.#publish();
     };
     if (this.#terminal) return Promise.resolve();
@@ -200,7 +203,7 @@ export class Branch {
   }
 
   /** A step that fails is repeated at the next attachment or cancel. */
-  #reporting(step: Promise<void>): Promise<void> {
+  #reporting(step: Promise<unknown>): Promise<unknown> {
     const session = this.#session;
     return step.catch((error) => session.complain(`Tree ${this.identity.treeId}: ${toFault(error).message}`));
   }

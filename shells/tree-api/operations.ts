@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import { attempt, processOf } from "../../engine/agent/conclude.ts";
 import { readReport, type Report } from "../../engine/agent/report.ts";
-import { cancel, closeChild } from "../../engine/agent/stop.ts";
+import { awaitExit, cancel, closeChild } from "../../engine/agent/stop.ts";
 import { openEngine, type Operation } from "../../engine/engine.ts";
 import { hostOf } from "../../engine/hosts/choose.ts";
 import { keepsPane } from "../../engine/lineage/agent-run.ts";
@@ -16,6 +16,7 @@ import { CANCELLED, childResult, type SettledNode, treeResult, unlaunched } from
 import type { Identity, TreeFolder, TreeNode } from "./tree-folder.ts";
 
 export { captureParent, settingsOf } from "../../engine/agent/plan.ts";
+export { closeChild };
 export { Supervisor } from "../../engine/agent/supervisor.ts";
 
 type Spares = Pick<Settings, "spares">;
@@ -97,7 +98,10 @@ const settleNode = Effect.fnUntraced(function* (folder: TreeFolder, node: TreeNo
   let paneOpen = agent?.placement !== undefined && keepsPane(agent);
   if (paneOpen && cancelled && agent?.placement)
     paneOpen = yield* Effect.isFailure(hostOf(agent.placement).close(agent.placement));
-  return { node, result, open: paneOpen || agent?.closed === false } satisfies SettledNode;
+  // What a successful child left running is no concern of the tree's.
+  const pi = agent?.ending?.outcome === "answered" ? agent.placement?.process : undefined;
+  const running = pi ? isAlive(pi) : agent?.closed === false;
+  return { node, result, open: paneOpen || running } satisfies SettledNode;
 });
 
 /** Sees the processes of a tree whose root has ended gone, and gives the tree its one result. */
@@ -109,9 +113,13 @@ export function closeTree(
   return Effect.gen(function* () {
     const store = yield* Store;
     let survivors: string | undefined;
-    if (root && (yield* recordOf(root))) {
-      const advice = `Run "replicate cancel ${root.nodeId}" to try again.`;
-      survivors = yield* Effect.match(closeChild(root.nodeId, settings), {
+    const child = root && (yield* recordOf(root));
+    if (child?.fork && child.agent.ending?.outcome === "answered") {
+      // Freeing a large checkout takes long and changes no result, so it is left for afterwards.
+      yield* awaitExit(child.agent.placement?.process);
+    } else if (child) {
+      const advice = `Run "replicate cancel ${child.id}" to try again.`;
+      survivors = yield* Effect.match(closeChild(child.id, settings), {
         onSuccess: (gone) => (gone ? undefined : `Some of the tree's processes did not end. ${advice}`),
         onFailure: ({ message }) => `${message} ${advice}`,
       });
@@ -119,7 +127,7 @@ export function closeTree(
     const cancelled = folder.read("cancelled") === true;
     const settled = yield* Effect.forEach(folder.nodes(), (node) => settleNode(folder, node, cancelled));
     // The session may close before its supervisor can say so.
-    if (root && (yield* recordOf(root))) yield* store.run("markRun", { id: root.nodeId, delivered: true });
+    if (child) yield* store.run("markRun", { id: child.id, delivered: true });
     const { callerMetadata } = folder.read("tree") as Identity;
     return yield* attempt(() =>
       folder.settle("terminal", treeResult(callerMetadata, settled, { cancelled, survivors })),

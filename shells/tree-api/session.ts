@@ -1,5 +1,6 @@
 // One extension's hold on one open session. All the trees that it attaches there share a supervisor.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { WORK_CHANNEL } from "../../engine/agent/child/pending-work.ts";
 import type { ChildPlan } from "../../engine/agent/plan.ts";
 import { isApproved, savedTrust } from "../../engine/agent/project.ts";
 import { realPath } from "../../engine/agent/real-path.ts";
@@ -9,9 +10,6 @@ import type { Supervisor } from "../../engine/agent/supervisor.ts";
 import type { Operation } from "../../engine/engine.ts";
 import { Fault } from "../../engine/fault.ts";
 import { defaultAgentDir } from "../../engine/settings/files.ts";
-
-/** Keeps a child open while a launch of its own has no row yet. */
-const WORK_CHANNEL = "pi-replicate:work:v1";
 
 export const loadOperations = (): Promise<typeof import("./operations.ts")> => import("./operations.ts");
 

@@ -337,4 +337,6 @@ test("a replica that a tool awaits has the conversation and the uncommitted file
   });
   expect(third.texts.at(-1)).toMatch(/Read it again/);
   expect(world.repo.read("a.txt")).toBe(numbered(40, { 1: "dirty", 2: "copy" }));
+  expect(await world.final()).toMatchObject({ state: "completed", nodes: [{ open: false }] });
+  expect((await world.record("copy")).checkout.present).toBe(false);
 });

@@ -5,7 +5,7 @@ import { watchTree } from "../status.ts";
 import type { Life } from "./life.ts";
 
 /** Any extension may emit `{ id, running }` here, to keep a child open while its own work goes on. */
-const WORK_CHANNEL = "pi-replicate:work:v1";
+export const WORK_CHANNEL = "pi-replicate:work:v1";
 
 /**
  * Returns whether the child still has descendants or reported work. A tool reports a background process
