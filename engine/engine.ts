@@ -4,7 +4,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime";
 import type { Fault } from "./fault.ts";
 import { homeFolder, openHome } from "./home.ts";
 import { directStore, type Store, threadedStore } from "./lineage/store.ts";
-import { type Pool, threadedPool } from "./pool/pool.ts";
+import { directPool, type Pool, threadedPool } from "./pool/pool.ts";
 
 export type Services = Store | Pool;
 
@@ -18,9 +18,15 @@ export function openEngine(home: string = homeFolder()): Engine {
   return ManagedRuntime.make(Layer.mergeAll(threadedStore(openHome(home)), threadedPool));
 }
 
-/** An engine for a process that runs one operation and exits, and so may wait on the store itself. */
+/**
+ * An engine for a process that runs one operation and exits, and so may wait on the store itself. Unless it
+ * must stay `responsive`, to draw progress, it also does the pool's work.
+ */
 export function openCommandEngine(
   home: string = homeFolder(),
+  responsive = false,
 ): ManagedRuntime.ManagedRuntime<Services, Fault> {
-  return ManagedRuntime.make(Layer.mergeAll(directStore(openHome(home)), threadedPool));
+  return ManagedRuntime.make(
+    Layer.mergeAll(directStore(openHome(home)), responsive ? threadedPool : directPool),
+  );
 }

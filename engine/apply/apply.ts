@@ -20,9 +20,10 @@ import {
 } from "./journal.ts";
 import type { Ground } from "./obstacles.ts";
 import { type Kept, rollBack } from "./roll-back.ts";
-import { stage, syncAll } from "./stage.ts";
+import { stage } from "./stage.ts";
 import type { Expected, Step } from "./step.ts";
 import { isDiverted, place, removeIfEmpty, replace } from "./swap.ts";
+import { syncAll, Syncs } from "./syncs.ts";
 
 export interface ApplyRequest extends Pick<Journal, "id" | "receipt"> {
   readonly home: string;
@@ -92,12 +93,10 @@ async function prepare(folder: string, request: ApplyRequest, steps: readonly St
   const { repo, id, receipt, ground } = request;
   const { made, emptied } = ground;
   openJournal(folder, repo, id);
-  const journal = { id, root: repo.root, steps: await stage(folder, steps), made, emptied, receipt };
+  const syncs = new Syncs();
+  const journal = { id, root: repo.root, steps: await stage(folder, steps, syncs), made, emptied, receipt };
   writeFileSync(join(folder, STAGED), JSON.stringify(journal), { mode: 0o600 });
-  const files = steps.flatMap(({ after }, index) =>
-    after && !after.symlink ? [stageFile(folder, `${index}.new`)] : [],
-  );
-  await syncAll([...files, join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
+  await syncs.finish([join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
   return journal;
 }
 

@@ -4,7 +4,7 @@ import { folderOf, onDisk, pathText, type RepoPath } from "../git/path.ts";
 import { inspect } from "../snapshot/stat.ts";
 import { rawIdOf } from "../snapshot/working-files.ts";
 import { changedFolders, closedJournalFolder, type Journal, type JournalStep, stageFile } from "./journal.ts";
-import { syncAll } from "./stage.ts";
+import { syncAll } from "./syncs.ts";
 import { isDiverted, place, removeIfEmpty, replace } from "./swap.ts";
 
 /** A file that was edited after the apply wrote it, and so was not put back. */

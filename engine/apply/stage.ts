@@ -1,36 +1,12 @@
 // Prepares the new files of an apply, outside the work tree.
-import { closeSync, fsync, lchownSync, openSync, writeFileSync } from "node:fs";
-import { promisify } from "node:util";
+import { closeSync, lchownSync, openSync, writeFileSync } from "node:fs";
 import { hasCode } from "../fault.ts";
 import { hashContent, sizeOf } from "../git/content.ts";
-import { unlessAbsent } from "../git/files.ts";
 import { ownerOf, type StatBlock } from "../snapshot/stat.ts";
 import { formOf, writeContent } from "../snapshot/working-files.ts";
 import { type JournalStep, stageFile } from "./journal.ts";
 import type { Step } from "./step.ts";
-
-const SYNCS_AT_ONCE = 16;
-const syncDescriptor = promisify(fsync);
-
-/** Syncs overlap, so that the file system can serve many with one flush. */
-export async function syncAll(paths: readonly (string | Buffer)[]): Promise<void> {
-  const queue = paths.values();
-  const drain = async (): Promise<void> => {
-    for (const path of queue) {
-      const fd = unlessAbsent(() => openSync(path, "r"));
-      if (fd === undefined) continue;
-      try {
-        await syncDescriptor(fd);
-      } catch (error) {
-        // Some network file systems cannot sync a folder.
-        if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
-      } finally {
-        closeSync(fd);
-      }
-    }
-  };
-  await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, drain));
-}
+import type { Syncs } from "./syncs.ts";
 
 /** A replaced file keeps its owner and group, where we may give it them. */
 function keepOwner(file: string, stat: StatBlock): void {
@@ -42,7 +18,8 @@ function keepOwner(file: string, stat: StatBlock): void {
   }
 }
 
-export async function stage(folder: string, steps: readonly Step[]): Promise<JournalStep[]> {
+/** Each file goes to `syncs` as soon as it is written. */
+export async function stage(folder: string, steps: readonly Step[], syncs: Syncs): Promise<JournalStep[]> {
   const staged: JournalStep[] = [];
   const written = openSync(stageFile(folder, "written"), "wx", 0o600);
   let end = 0;
@@ -54,6 +31,7 @@ export async function stage(folder: string, steps: readonly Step[]): Promise<Jou
         await writeContent(file, content, after);
         if (before) keepOwner(file, before.stat);
         const { symlink, permissions } = after;
+        if (!symlink) await syncs.add(file);
         const small = Buffer.isBuffer(content);
         state = {
           raw: await hashContent(hash, content),

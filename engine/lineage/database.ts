@@ -1,11 +1,11 @@
 // LMDB itself. These calls block while another process writes, so they never run on Pi's thread.
 import { join } from "node:path";
-import { ABORT, type Key as LmdbKey, type RootDatabase } from "lmdb";
+import type { Key as LmdbKey, RootDatabase } from "lmdb";
 import { Fault, toFault } from "../fault.ts";
 import { statOf } from "../git/files.ts";
 import { privateFolder } from "../home.ts";
 import type { Call } from "../pool/remote.ts";
-import { isDamaged, isSealed, openFile, seal } from "./lmdb-file.ts";
+import { ABORT, isDamaged, isSealed, openFile, seal } from "./lmdb-file.ts";
 import { bellFile, damagedStore, storeFolder } from "./store-files.ts";
 import type { Key, Tables } from "./tables.ts";
 import { commands, queries } from "./transactions.ts";

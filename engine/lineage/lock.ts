@@ -1,11 +1,32 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
+import * as Semaphore from "effect/Semaphore";
 import type { Fault } from "../fault.ts";
 import { thisProcess } from "../platform/process.ts";
 import { Store } from "./store.ts";
 
 /** A holder that dies rings no bell, so a waiter also looks again after this long. */
 const RECHECK_MS = 250;
+
+/** This process's own contenders for each lock queue here, so that only one of them watches the store. */
+const queues = new Map<string, { readonly turn: Semaphore.Semaphore; users: number }>();
+
+function inTurn<Value, Needs>(
+  checkout: string,
+  work: Effect.Effect<Value, Fault, Needs>,
+): Effect.Effect<Value, Fault, Needs> {
+  const enter = Effect.sync(() => {
+    const queue = queues.get(checkout) ?? { turn: Semaphore.makeUnsafe(1), users: 0 };
+    queues.set(checkout, queue);
+    queue.users++;
+    return queue;
+  });
+  return Effect.acquireUseRelease(
+    enter,
+    ({ turn }) => turn.withPermit(work),
+    (queue) => Effect.sync(() => --queue.users || queues.delete(checkout)),
+  );
+}
 
 /**
  * Runs `work` while holding one checkout's lock, across fibers and processes. A dead holder's lock is
@@ -16,7 +37,7 @@ export function withLock<Value, Needs>(
   work: Effect.Effect<Value, Fault, Needs>,
 ): Effect.Effect<Value, Fault, Needs | Store> {
   const lock = { checkout, holder: thisProcess() };
-  return Effect.uninterruptibleMask((interruptible) =>
+  const holding = Effect.uninterruptibleMask((interruptible) =>
     Effect.gen(function* () {
       const store = yield* Store;
       if (yield* store.run("lock", lock)) {
@@ -36,4 +57,5 @@ export function withLock<Value, Needs>(
       return yield* Effect.ensuring(interruptible(work), release);
     }),
   );
+  return inTurn(checkout, holding);
 }

@@ -1,6 +1,5 @@
 // Reads every page of one LMDB file. It runs as a process of its own, because damage can crash LMDB.
-import { ABORT } from "lmdb";
-import { DAMAGED_STATUS, openFile } from "./lmdb-file.ts";
+import { ABORT, DAMAGED_STATUS, openFile } from "./lmdb-file.ts";
 
 try {
   const db = openFile(process.argv[2] as string);

@@ -3,7 +3,8 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type Fault, toFault } from "../fault.ts";
-import { openThreads, type Send } from "../pool/threads.ts";
+import type { Call } from "../pool/remote.ts";
+import { openThreads, receive } from "../pool/threads.ts";
 import { bellFile } from "./store-files.ts";
 import type { Transactions } from "./transactions.ts";
 
@@ -26,7 +27,7 @@ export class Store extends Context.Service<
   }
 >()("pi-replicate/Store") {}
 
-function makeStore(home: string, send: Send): Store["Service"] {
+function makeStore(home: string, send: (call: Call) => Effect.Effect<never, Fault>): Store["Service"] {
   return {
     home,
     run: (name, input) => send({ name, input }),
@@ -41,7 +42,9 @@ function makeStore(home: string, send: Send): Store["Service"] {
 export function threadedStore(home: string): Layer.Layer<Store> {
   return Layer.effect(
     Store,
-    Effect.map(openThreads("store-worker.js", 1, home), (send) => makeStore(home, send)),
+    Effect.map(openThreads({ worker: "store-worker.js", count: 1, workerData: home }), (post) =>
+      makeStore(home, (call) => receive(() => post(call))),
+    ),
   );
 }
 

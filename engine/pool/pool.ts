@@ -3,26 +3,66 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { Fault } from "../fault.ts";
+import { toFailure } from "./remote.ts";
 import type { Tasks } from "./tasks.ts";
-import { openThreads } from "./threads.ts";
+import { openThreads, type Post, receive } from "./threads.ts";
 
-/** Two at least, so that one long checkout does not hold up a join; more than four gain little. */
-export const POOL_THREADS = Math.max(2, Math.min(4, availableParallelism()));
+/** How many threads one job can keep busy. More than four gain little. */
+const LANES = Math.min(4, availableParallelism());
+const WORKER = "pool-worker.js";
+/** What it costs to get help from a running thread, and from one that has yet to start. */
+const WAKE_MS = 1;
+const START_MS = 50;
 
-/** The threads that do all work on repositories and working files. */
+type Input<Name extends keyof Tasks> = Parameters<Tasks[Name]>[0];
+
+/** Where all work on repositories and working files runs. */
 export class Pool extends Context.Service<
   Pool,
   {
     run<Name extends keyof Tasks>(
       name: Name,
-      input: Parameters<Tasks[Name]>[0],
+      input: Input<Name>,
     ): Effect.Effect<Awaited<ReturnType<Tasks[Name]>>, Fault>;
+    /**
+     * Starts a task on the other cores, if a job of about `workMs` is worth it, for the job that the caller
+     * runs next. The result waits for those tasks.
+     */
+    help<Name extends keyof Tasks>(
+      name: Name,
+      input: Input<Name>,
+      workMs: number,
+    ): Effect.Effect<void, Fault>;
   }
 >()("pi-replicate/Pool") {}
 
+function makePool(run: Post, helpers: Post, costMs: number): Pool["Service"] {
+  return {
+    run: (name, input) => receive(() => run({ name, input })),
+    help(name, input, workMs) {
+      const count = workMs > costMs ? LANES - 1 : 0;
+      const replies = Promise.all(
+        Array.from({ length: count }, () => helpers({ name, input }).catch(toFailure)),
+      );
+      return receive(async () => (await replies).find((reply) => "code" in reply) ?? { value: undefined });
+    },
+  };
+}
+
+/** Two threads at least, so that one long checkout does not hold up a join. */
 export const threadedPool: Layer.Layer<Pool> = Layer.effect(
   Pool,
-  Effect.map(openThreads("pool-worker.js", POOL_THREADS), (send) =>
-    Pool.of({ run: (name, input) => send({ name, input }) }),
+  Effect.map(openThreads({ worker: WORKER, count: Math.max(2, LANES) }), (post) =>
+    // Helpers queue behind their job, which so keeps the thread that has its caches.
+    makePool(post, (call) => Promise.resolve(call).then(post), WAKE_MS),
   ),
+);
+
+/** Runs tasks on the caller's thread. Most commands are over before another thread could start. */
+export const directPool: Layer.Layer<Pool> = Layer.effect(
+  Pool,
+  Effect.gen(function* () {
+    const helpers = yield* openThreads({ worker: WORKER, count: LANES - 1, eager: true });
+    return makePool((yield* Effect.promise(() => import("./worker.ts"))).default, helpers, START_MS);
+  }),
 );

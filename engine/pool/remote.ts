@@ -8,12 +8,16 @@ export interface Call {
 
 export type Reply = { readonly value: unknown } | { readonly code: FaultCode; readonly message: string };
 
+export function toFailure(error: unknown): Reply {
+  const { code, message } = toFault(error);
+  return { code, message };
+}
+
 export async function toReply(work: () => unknown): Promise<Reply> {
   try {
     return { value: await work() };
   } catch (error) {
-    const { code, message } = toFault(error);
-    return { code, message };
+    return toFailure(error);
   }
 }
 

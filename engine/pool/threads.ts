@@ -1,46 +1,61 @@
+import { createRequire } from "node:module";
 import { SHARE_ENV } from "node:worker_threads";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { Piscina } from "piscina";
+import type { Piscina } from "piscina";
 import { builtFile } from "../built-file.ts";
 import { type Fault, toFault } from "../fault.ts";
 import { type Call, fromReply, type Reply } from "./remote.ts";
 
-export type Send = <Value>(call: Call) => Effect.Effect<Value, Fault>;
+/** Hands a call to a thread at once, even if the caller then blocks. */
+export type Post = (call: Call) => Promise<Reply>;
+
+export interface ThreadOptions {
+  readonly worker: string;
+  readonly count: number;
+  /** Whether all start with the first call, rather than as they are needed, and then stay. */
+  readonly eager?: boolean;
+  readonly workerData?: unknown;
+}
 
 /** Idle threads end after this long, so a quiet Pi gives their memory back. */
 const IDLE_MS = 120_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A sweep makes only short-lived garbage. V8 would let each thread's share of it grow past 100 MB. */
+const YOUNG_GENERATION_MB = 12;
+
+function startThreads({ worker, count, eager, workerData }: ThreadOptions): Piscina<Call, Reply> {
+  // Most commands never start a thread, and so never load the library.
+  const library = createRequire(import.meta.url)("piscina") as { Piscina: typeof Piscina };
+  const threads = new library.Piscina<Call, Reply>({
+    filename: builtFile(worker),
+    workerData,
+    minThreads: eager ? count : 0,
+    maxThreads: count,
+    idleTimeout: IDLE_MS,
+    closeTimeout: LONGEST_TIMER_MS,
+    recordTiming: false,
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+    env: SHARE_ENV as unknown as Record<string, string>,
+    execArgv: [],
+  });
+  // A thread that dies during a call rejects that call; an idle one is simply replaced.
+  return threads.on("error", () => {});
+}
 
 /**
- * Up to `count` threads that run a bundled worker, started on demand. A call is never aborted, and
- * closing waits for every call: a thread stopped midway would leave an apply half done or the store locked.
+ * Threads that run a bundled worker. A call is never aborted, and closing waits for every call: a thread
+ * stopped midway would leave an apply half done or the store locked.
  */
-export const openThreads = Effect.fnUntraced(function* (
-  worker: string,
-  count: number,
-  workerData?: unknown,
-): Effect.fn.Return<Send, never, Scope.Scope> {
-  const threads = yield* Effect.acquireRelease(
-    Effect.sync(() =>
-      new Piscina<Call, Reply>({
-        filename: builtFile(worker),
-        workerData,
-        minThreads: 0,
-        maxThreads: count,
-        idleTimeout: IDLE_MS,
-        closeTimeout: LONGEST_TIMER_MS,
-        recordTiming: false,
-        env: SHARE_ENV as unknown as Record<string, string>,
-        execArgv: [],
-      })
-        // A thread that dies during a call rejects that call; an idle one is simply replaced.
-        .on("error", () => {}),
-    ),
-    (threads) => Effect.promise(() => threads.close()),
+export function openThreads(options: ThreadOptions): Effect.Effect<Post, never, Scope.Scope> {
+  let threads: Piscina<Call, Reply> | undefined;
+  const post: Post = async (call) => (threads ??= startThreads(options)).run(call);
+  return Effect.acquireRelease(Effect.succeed(post), () => Effect.promise(async () => threads?.close()));
+}
+
+/** Waits for a reply, which no interruption may cut short. */
+export function receive<Value>(reply: () => Promise<Reply>): Effect.Effect<Value, Fault> {
+  return Effect.uninterruptible(
+    Effect.tryPromise({ try: async () => fromReply<Value>(await reply()), catch: toFault }),
   );
-  return <Value>(call: Call) =>
-    Effect.uninterruptible(
-      Effect.tryPromise({ try: async () => fromReply<Value>(await threads.run(call)), catch: toFault }),
-    );
-});
+}

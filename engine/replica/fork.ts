@@ -8,7 +8,7 @@ import type { Child } from "../lineage/child.ts";
 import { newChild } from "../lineage/new-child.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
-import { withSweep } from "./lanes.ts";
+import { withSweep } from "./sweep.ts";
 import { type Copy, withCheckout } from "./locked.ts";
 import { checkName } from "./name.ts";
 import { writeCheckout } from "./write-checkout.ts";

@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { relative } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
 import type { Operation } from "../engine.ts";
 import { toRepoPath } from "../git/path.ts";
 import { held } from "../join/outcome.ts";
 import { isSettled } from "../lineage/agent-run.ts";
-import type { Child, JoinOutcome } from "../lineage/child.ts";
+import type { JoinOutcome } from "../lineage/child.ts";
 import type { State } from "../lineage/state.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
@@ -18,8 +19,8 @@ import {
   withCheckout,
   withChild,
 } from "./locked.ts";
-import { retireLocked, type RetireOptions } from "./retire.ts";
-import { lastLink, noteLeftovers, save, type Saved } from "./save.ts";
+import { detach, isAllJoined, release, retireLocked, type RetireOptions } from "./retire.ts";
+import { lastLink, noteLeftovers, save, type Saved, saveParked } from "./save.ts";
 
 export interface JoinOptions {
   /** Overrides the rules that hold a join. It never overrides a conflict. */
@@ -44,7 +45,7 @@ const notesOn = Effect.fnUntraced(function* (saved: Saved) {
   const counted = commits === 1 ? "1 commit. Its changes arrive" : `${commits} commits. Their changes arrive`;
   const commitNote = commits > 0 ? [`The copy made ${counted} as uncommitted changes.`] : [];
   const kept = stranded.length > 0 ? [`Its checkout stays at ${copy.checkout.root}.`] : [];
-  return [...commitNote, ...stranded, ...kept, ...(yield* noteLeftovers(saved, copy.checkout.root))];
+  return [...commitNote, ...stranded, ...kept, ...(yield* noteLeftovers(saved))];
 });
 
 const recordOutcome = Effect.fnUntraced(function* (id: string, outcome: JoinOutcome) {
@@ -77,7 +78,7 @@ function applyTo(
         copy: { id, name: copy.name },
         fork: copy.fork,
         saved: copy.fork.saved ?? copy.fork.start,
-        copyRoot: saved && copy.checkout.root,
+        copyRoot: saved?.root,
         facts: saved?.facts ?? new Map(),
         notes: [...recovered, ...notes],
         target,
@@ -100,23 +101,16 @@ function applyTo(
   );
 }
 
-const joinLocked = Effect.fnUntraced(function* (child: Child, recovered: string[], options: JoinOptions) {
-  const { id } = child;
-  if (options.from && child.state !== options.from)
-    return child.outcome ?? held(`The copy is ${child.state}.`);
-  yield* checkAtRest(child);
-  const copy = yield* asCopy(child);
-  const { root, present } = copy.checkout;
-  const vanished = present && !existsSync(`${root}/.git`);
-  if (vanished && !options.force) {
-    return yield* recordOutcome(
-      id,
-      held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
-    );
-  }
-  const saved = present && !vanished ? yield* save(copy) : undefined;
+/** Joins what has just been `saved`, or else the copy's last checkpoint. */
+const joinSaved = Effect.fnUntraced(function* (
+  copy: Copy,
+  saved: Saved | undefined,
+  recovered: string[],
+  options: JoinOptions,
+) {
+  const { id } = copy;
   const notes = [
-    ...new Set([...interruptionNotes(child), ...recovered]),
+    ...new Set([...interruptionNotes(copy), ...recovered]),
     ...(saved ? yield* notesOn(saved) : []),
   ];
   if (options.hold) return yield* recordOutcome(id, held(options.hold, notes));
@@ -132,27 +126,90 @@ const joinLocked = Effect.fnUntraced(function* (child: Child, recovered: string[
   return yield* applyTo(id, yield* lastLink(copy), saved, notes, options);
 });
 
+const joinInPlace = Effect.fnUntraced(function* (copy: Copy, recovered: string[], options: JoinOptions) {
+  const { root, present } = copy.checkout;
+  const vanished = present && !existsSync(`${root}/.git`);
+  if (vanished && !options.force) {
+    return yield* recordOutcome(
+      copy.id,
+      held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
+    );
+  }
+  return yield* joinSaved(copy, present && !vanished ? yield* save(copy) : undefined, recovered, options);
+});
+
+/** Runs `work` with the lock of a copy that may be joined now. */
+function withJoinable(
+  id: string,
+  { from }: JoinOptions,
+  work: (copy: Copy, recovered: string[]) => Operation<JoinOutcome>,
+): Operation<JoinOutcome> {
+  return withChild(id, (child, recovered) =>
+    from && child.state !== from
+      ? Effect.succeed(child.outcome ?? held(`The copy is ${child.state}.`))
+      : Effect.flatMap(Effect.andThen(checkAtRest(child), asCopy(child)), (copy) => work(copy, recovered)),
+  );
+}
+
 /** Saves a copy's files and merges them into its parent's, all or nothing. */
 export function join(id: string, options: JoinOptions = {}): Operation<JoinOutcome> {
-  return withChild(id, (child, recovered) => joinLocked(child, recovered, options));
+  return withJoinable(id, options, (copy, recovered) => joinInPlace(copy, recovered, options));
 }
+
+/** The join stands whatever becomes of the clean-up, which `recover` can repeat. */
+const thenPutAway = Effect.fnUntraced(function* (
+  id: string,
+  outcome: JoinOutcome,
+  putAway: (copy: Copy) => Operation<void>,
+) {
+  const now = Effect.flatMap((yield* Store).run("child", id), asCopy);
+  return yield* Effect.match(Effect.uninterruptible(Effect.flatMap(now, putAway)), {
+    onSuccess: () => outcome,
+    onFailure: ({ message }) => ({
+      ...outcome,
+      notes: [...outcome.notes, `Its checkout could not be put away: ${message}`],
+    }),
+  });
+});
+
+/** Nobody can edit a parked checkout, so one scan serves both the join and the freeing. */
+const joinParked = Effect.fnUntraced(function* (
+  copy: Copy,
+  recovered: string[],
+  options: JoinOptions & RetireOptions,
+) {
+  const [{ home }, pool] = [yield* Store, yield* Pool];
+  const { root, repository } = copy.checkout;
+  const saved = yield* saveParked(copy);
+  return yield* thenPutAway(copy.id, yield* joinSaved(copy, saved, recovered, options), (now) =>
+    Effect.andThen(
+      isAllJoined(now, saved)
+        ? release(now, {}, options.spares, saved.ignored)
+        : Effect.andThen(pool.run("unpark", { home, root }), detach(now)),
+      pool.run("tidy", repository),
+    ),
+  );
+});
 
 /** `join` and then `retire`, under one lock: a crash between them leaves that lock for recovery to find. */
 export function joinAndRetire(id: string, options: JoinOptions & RetireOptions): Operation<JoinOutcome> {
-  return withChild(id, (child, recovered) =>
+  return withJoinable(id, options, (copy, recovered) =>
     Effect.gen(function* () {
-      const outcome = yield* joinLocked(child, recovered, options);
+      const [{ home }, pool] = [yield* Store, yield* Pool];
+      const { root, present } = copy.checkout;
+      const inPlace = joinInPlace(copy, recovered, options);
       // Its supervisor retires a child whose processes may still run.
-      if (child.agent && !isSettled(child.agent)) return outcome;
-      const retired = Effect.flatMap((yield* Store).run("child", id), (now) => retireLocked(now, options));
-      // The join stands whatever becomes of the clean-up, which `recover` can repeat.
-      return yield* Effect.match(retired, {
-        onSuccess: () => outcome,
-        onFailure: ({ message }) => ({
-          ...outcome,
-          notes: [...outcome.notes, `Its checkout could not be put away: ${message}`],
-        }),
-      });
+      if (copy.agent && !isSettled(copy.agent)) return yield* inPlace;
+      return yield* Effect.acquireUseRelease(
+        present && existsSync(`${root}/.git`) ? pool.run("park", { home, root }) : Effect.succeed(undefined),
+        (users) =>
+          users?.length === 0
+            ? joinParked(copy, recovered, options)
+            : Effect.flatMap(inPlace, (outcome) =>
+                thenPutAway(id, outcome, (now) => retireLocked(now, options)),
+              ),
+        (_, exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(pool.run("unpark", { home, root }))),
+      );
     }),
   );
 }

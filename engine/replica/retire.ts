@@ -3,13 +3,12 @@ import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
 import { Fault } from "../fault.ts";
-import { parkedRoot } from "../home.ts";
 import type { Child } from "../lineage/child.ts";
 import { baseOf, sameParts } from "../lineage/parts.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
 import { asCopy, checkAtRest, type Copy, isCopy, withChild } from "./locked.ts";
-import { noteLeftovers, save, type Saved } from "./save.ts";
+import { noteLeftovers, save, type Saved, saveParked } from "./save.ts";
 
 export interface RetireOptions {
   readonly spares: number;
@@ -52,19 +51,24 @@ const closeParked = Effect.fnUntraced(function* (
   const [{ home }, pool] = [yield* Store, yield* Pool];
   const { root } = copy.checkout;
   const unpark = pool.run("unpark", { home, root });
-  const saved = yield* Effect.onError(save(copy, parkedRoot(root), true), () => Effect.ignore(unpark));
+  const saved = yield* Effect.onError(saveParked(copy), () => Effect.ignore(unpark));
   if (!mayGo(saved)) return yield* Effect.as(unpark, { saved, notes: undefined });
-  const notes = yield* Effect.onError(noteLeftovers(saved, parkedRoot(root)), () => Effect.ignore(unpark));
+  const notes = yield* Effect.onError(noteLeftovers(saved), () => Effect.ignore(unpark));
   yield* release(saved.copy, change, spares, saved.ignored);
   return { saved, notes };
 });
 
-const detach = Effect.fnUntraced(function* ({ id, name, checkout, fork }: Copy) {
+export const detach = Effect.fnUntraced(function* ({ id, name, checkout, fork }: Copy) {
   const [store, pool] = [yield* Store, yield* Pool];
   if (!checkout.attached) return;
   yield* pool.run("detach", { home: store.home, copy: { id, name }, checkout, fork });
   yield* store.run("update", { id, checkout: { ...checkout, attached: false } });
 });
+
+/** Whether a checkout that has just been saved holds nothing that its joins did not take. */
+export function isAllJoined({ state, fork }: Copy, { parts, stranded }: Saved): boolean {
+  return state === "joined" && stranded.length === 0 && sameParts(baseOf(fork), parts);
+}
 
 /** `retire`, for a caller that holds the child's lock. */
 export const retireLocked = Effect.fnUntraced(function* (child: Child, { spares }: RetireOptions) {
@@ -74,9 +78,7 @@ export const retireLocked = Effect.fnUntraced(function* (child: Child, { spares 
   if (!existsSync(`${root}/.git`)) return yield* existsSync(root) ? detach(child) : release(child, {}, 0);
   if (child.state !== "joined") yield* detach((yield* save(child)).copy);
   else if ((yield* pool.run("park", { home, root }))?.length === 0) {
-    const allJoined = ({ parts, stranded }: Saved): boolean =>
-      stranded.length === 0 && sameParts(baseOf(child.fork), parts);
-    const { saved, notes } = yield* closeParked(child, {}, spares, allJoined);
+    const { saved, notes } = yield* closeParked(child, {}, spares, (last) => isAllJoined(child, last));
     if (!notes) yield* detach(saved.copy);
   }
   yield* pool.run("tidy", repository);

@@ -5,10 +5,9 @@ import { pathText } from "../git/path.ts";
 import { Store } from "../lineage/store.ts";
 import { newBoard } from "../pool/board.ts";
 import { Pool } from "../pool/pool.ts";
-import { LANES, withSweep } from "./lanes.ts";
+import { withSweep } from "./sweep.ts";
 
-/** Fewer files than this are not worth waking another thread for. */
-const FILES_PER_LANE = 100;
+const FILES_PER_MS = 40;
 
 /** Fills `top`, which may be a spare or absent, and makes each of its repositories a linked worktree. */
 export const writeCheckout = Effect.fnUntraced(function* (
@@ -26,12 +25,13 @@ export const writeCheckout = Effect.fnUntraced(function* (
     const pending = yield* recycled && !nested
       ? withSweep(root, (board) => pool.run("layOut", { ...layOut, board }), true)
       : pool.run("layOut", layOut);
-    const lanes = Math.max(1, Math.min(LANES, Math.floor(pending / FILES_PER_LANE)));
     // A listing takes more than 64 bytes, so the board has a place for each.
-    const fill = pool.run("fill", { home, id, root, plan, board: newBoard(plan.listings.byteLength >> 6) });
-    yield* Effect.all(
-      Array.from({ length: lanes }, () => fill),
-      { concurrency: "unbounded" },
+    const fill = { home, id, root, plan, board: newBoard(plan.listings.byteLength >> 6) };
+    const helped = pool.help("fill", fill, pending / FILES_PER_MS);
+    // After a failure too, no thread may still be writing when the folder is cleared away.
+    yield* Effect.andThen(
+      Effect.onError(pool.run("fill", fill), () => Effect.ignore(helped)),
+      helped,
     );
     yield* pool.run("finishCheckout", { home, id, root, plan, branch: nested ? undefined : branch });
   }

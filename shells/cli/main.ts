@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 // The `replicate` command. This file only parses; each command's code loads when it runs.
+import modules from "node:module";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { Fault } from "../../engine/fault.ts";
 import { inert, inertJson } from "../../engine/text.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { addBenchCommand } from "./bench-command.ts";
 import { type Handler, reportFailure, run } from "./run.ts";
+
+modules.enableCompileCache?.();
 
 const program = new Command("replicate")
   .description("Fork a checkout into copies, merge their work back, and recover what Pi's copies left.")
