@@ -54,11 +54,17 @@ export function isRacy(stats: BigIntStats | undefined, now: number): boolean {
   return stats !== undefined && isRacyTime(Number(stats.ctimeNs / 1000n) / 1000, now);
 }
 
+/** A larger file than this is cached alone. */
+const PARSED_BYTES = 4 * 1024 * 1024;
+
 /** A cache that parses a file again only when it changed. It gives `undefined` for an absent file. */
-export function parsedFiles<T>(
-  max: number,
-): (path: string, parse: (data: Buffer, stats: BigIntStats) => T) => T | undefined {
-  const cache = new LRUCache<string, { stamp: string; racyData: Buffer | undefined; value: T }>({ max });
+export function parsedFiles<T>(): (
+  path: string,
+  parse: (data: Buffer, stats: BigIntStats) => T,
+) => T | undefined {
+  const cache = new LRUCache<string, { stamp: string; racyData: Buffer | undefined; value: T }>({
+    maxSize: PARSED_BYTES,
+  });
   return (path, parse) => {
     for (;;) {
       const now = Date.now();
@@ -71,7 +77,11 @@ export function parsedFiles<T>(
       if (stampOf(statOf(path)) !== stamp) continue;
       if (!data) throw damaged(path, "it is not a file");
       const value = known?.stamp === stamp && known.racyData?.equals(data) ? known.value : parse(data, stats);
-      cache.set(path, { stamp, racyData: isRacy(stats, now) ? data : undefined, value });
+      cache.set(
+        path,
+        { stamp, racyData: isRacy(stats, now) ? data : undefined, value },
+        { size: Math.min(data.length + 1, PARSED_BYTES) },
+      );
       return value;
     }
   };

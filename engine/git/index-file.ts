@@ -22,7 +22,7 @@ export interface Index {
   within(folder: RepoPath): IndexEntry[];
 }
 
-const indexes = parsedFiles<Index>(8);
+const indexes = parsedFiles<Index>();
 
 function indexOver(table: EntryTable, signature: string, modified: number): Index {
   /** The first position from `low` on whose path does not sort before `path`. */

@@ -34,8 +34,8 @@ interface Entry {
 
 /** Limits for a cache of objects, which counts their bookkeeping as well as their bytes. */
 export const OBJECT_CACHE = {
-  maxSize: 24 * 1024 * 1024,
-  maxEntrySize: 8 * 1024 * 1024,
+  maxSize: 8 * 1024 * 1024,
+  maxEntrySize: 4 * 1024 * 1024,
   sizeCalculation: ({ data }: GitObject) => data.length + 512,
 };
 

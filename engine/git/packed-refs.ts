@@ -14,7 +14,7 @@ interface PackedRef {
 }
 
 const NEWLINE = 10;
-const files = parsedFiles<Buffer>(8);
+const files = parsedFiles<Buffer>();
 
 function load({ commonDir }: RefHome): Buffer {
   const path = `${commonDir}/packed-refs`;

@@ -24,7 +24,10 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A sweep makes only short-lived garbage. V8 would let each thread's share of it grow past 100 MB. */
 const YOUNG_GENERATION_MB = 12;
 
-function startThreads({ worker, count, eager, workerData }: ThreadOptions): Piscina<Call, Reply> {
+function startThreads(
+  { worker, count, eager, workerData }: ThreadOptions,
+  onAllLost: (error: unknown) => void,
+): Piscina<Call, Reply> {
   // Most commands never start a thread, and so never load the library.
   const library = createRequire(import.meta.url)("piscina") as { Piscina: typeof Piscina };
   const threads = new library.Piscina<Call, Reply>({
@@ -39,8 +42,9 @@ function startThreads({ worker, count, eager, workerData }: ThreadOptions): Pisc
     env: SHARE_ENV as unknown as Record<string, string>,
     execArgv: [],
   });
-  // A thread that dies during a call rejects that call; an idle one is simply replaced.
-  return threads.on("error", () => {});
+  // A thread that dies during a call rejects that call, and an idle one is replaced. But if none can start,
+  // the calls would wait for ever.
+  return threads.on("error", (error) => threads.threads.length === 0 && onAllLost(error));
 }
 
 /**
@@ -49,7 +53,20 @@ function startThreads({ worker, count, eager, workerData }: ThreadOptions): Pisc
  */
 export function openThreads(options: ThreadOptions): Effect.Effect<Post, never, Scope.Scope> {
   let threads: Piscina<Call, Reply> | undefined;
-  const post: Post = async (call) => (threads ??= startThreads(options)).run(call);
+  const waiting = new Set<(error: unknown) => void>();
+  const giveUp = (error: unknown): void => {
+    for (const reject of waiting) reject(error);
+    void threads?.destroy();
+    threads = undefined;
+  };
+  const post: Post = (call) =>
+    new Promise((resolve, reject) => {
+      waiting.add(reject);
+      void (threads ??= startThreads(options, giveUp))
+        .run(call)
+        .then(resolve, reject)
+        .finally(() => waiting.delete(reject));
+    });
   return Effect.acquireRelease(Effect.succeed(post), () => Effect.promise(async () => threads?.close()));
 }
 

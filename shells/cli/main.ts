@@ -130,7 +130,7 @@ command(
 
 addBenchCommand(program);
 
-/** On an older Node the workers fail as they load, which would show only as a silent exit. */
+/** On an older Node the engine fails as it loads, with a message that does not name the cause. */
 function checkNode(): void {
   const [needed, found] = [manifest.engines.node.slice(">=".length), process.versions.node];
   const rank = (version: string): number =>
