@@ -3,6 +3,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { Fault } from "../../engine/fault.ts";
 import type { Contender } from "./contender.ts";
 import { filePicker } from "./edits.ts";
+import { measureFloors } from "./floors.ts";
 import { seeded } from "./generate.ts";
 import { gitPeers } from "./git-peers.ts";
 import { ISOMORPHIC_MAX_FILES, isomorphicPeer } from "./isomorphic-peer.ts";
@@ -10,6 +11,7 @@ import { PRODUCT, product } from "./product.ts";
 import { type Row, type Scenario, SCENARIOS } from "./scenarios.ts";
 import { openScratch, type Source } from "./scratch.ts";
 import { quote } from "./shell.ts";
+import type { Timing } from "./timing.ts";
 
 export interface SuiteOptions extends Omit<Source, "random"> {
   readonly seed: number;
@@ -25,6 +27,7 @@ export interface Report {
   readonly git: string;
   /** `speedup` is the faster Git's median over ours. */
   readonly rows: (Row & { readonly speedup: number })[];
+  readonly floors: Record<string, Timing>;
 }
 
 function chosen(names: readonly string[]): [string, Scenario][] {
@@ -80,6 +83,7 @@ export async function runSuite({
       node: process.version,
       git: (await shell.run("git version")).replace("git version ", ""),
       rows: rows.map(withSpeedup),
+      floors: await measureFloors(arena, folder),
     };
   } finally {
     onProgress("cleaning up");

@@ -44,6 +44,15 @@ export function pooledFile(path: string): OpenFile {
   return byteFile(path, descriptor, () => descriptors.delete(key));
 }
 
+/** A small file is read once and closed, which spares each lookup its system calls. */
+export function loadedIfSmall(file: OpenFile): OpenFile {
+  if (file.size > SMALL_BYTES) return file;
+  const data = file.read(0, file.size);
+  file.close();
+  return { ...file, read: (position, length) => data.subarray(position, position + length) };
+}
+
+const SMALL_BYTES = 128 * 1024;
 const CHUNK_BYTES = 256 * 1024;
 
 export function* chunksBetween(file: Pick<ByteFile, "read">, start: number, end: number): Generator<Buffer> {

@@ -22,7 +22,8 @@ const EMPTY_TREE: GitObject = { type: "tree", data: Buffer.alloc(0) };
 /** A search is repeated while the packs keep changing under it, up to this many times. */
 const MAX_SEARCHES = 8;
 
-const cache = new LRUCache<string, GitObject>(OBJECT_CACHE);
+/** Larger than the cache of delta bases, so that a join finds what its checkpoint has just stored. */
+const cache = new LRUCache<string, GitObject>({ ...OBJECT_CACHE, maxSize: 2 * OBJECT_CACHE.maxSize });
 
 /** `fetch` asks a partial clone's remote for an object. */
 export function openObjectDatabase(
@@ -55,7 +56,12 @@ export function openObjectDatabase(
       for (const source of sources ?? []) {
         try {
           const stored = source(id, rawId);
-          if (stored) return use(stored);
+          if (!stored) continue;
+          const value = use(stored);
+          // Objects that are read together were mostly written together.
+          if (sources && source !== sources[0])
+            sources = [source, ...sources.filter((each) => each !== source)];
+          return value;
         } catch (error) {
           // Another user's private pack is no reason to miss an object that a later one holds.
           if ((error instanceof Fault && error.code === "corrupt") || hasCode(error, "EACCES"))

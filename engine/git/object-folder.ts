@@ -2,7 +2,7 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { LRUCache } from "lru-cache";
-import { type ByteFile, openFile, type OpenFile, pooledFile } from "./byte-file.ts";
+import { type ByteFile, loadedIfSmall, openFile, type OpenFile, pooledFile } from "./byte-file.ts";
 import { damaged, isRacy, namesIn, readOptional, stampOf, statOf, unlessAbsent } from "./files.ts";
 import { looseHeader, readLoose, streamLoose } from "./loose.ts";
 import type { GitObject, HashFormat, ObjectType, Oid } from "./object.ts";
@@ -49,7 +49,7 @@ function packSource(stem: string, hash: HashFormat): PackSource {
   };
   const find: ObjectSource = (_, rawId) => {
     try {
-      index ??= readPackIndex((indexFile = pooledFile(`${stem}.idx`)), hash);
+      index ??= readPackIndex((indexFile = loadedIfSmall(pooledFile(`${stem}.idx`))), hash);
       const offset = index.offsetOf(rawId);
       if (offset === undefined) return undefined;
       if (!opened) {

@@ -7,7 +7,7 @@ function cell(timing: Timing | undefined): string {
   return timing ? `${rounded(timing.medianMs)} (${rounded(timing.p95Ms)})` : "not run";
 }
 
-function render({ files, machine, node, git, rows }: Report): string {
+function render({ files, machine, node, git, rows, floors }: Report): string {
   const names = [...new Set(rows.flatMap(({ timings }) => Object.keys(timings)))];
   const lines = rows.map(({ work, timings, speedup }) => [
     work,
@@ -18,6 +18,8 @@ function render({ files, machine, node, git, rows }: Report): string {
     `${files.toLocaleString("en")} files; Git ${git}; Node ${node}; ${machine}`,
     "Median (p95) in ms, with a warm engine unless it is a whole process. All results were equal.\n",
     table([["WORK", ...names, "BESIDE THE FASTER GIT"], ...lines]),
+    "",
+    table([["FLOOR", "MS"], ...Object.entries(floors).map(([work, timing]) => [work, cell(timing)])]),
     "",
     ...rows.flatMap(({ remark }) => remark ?? []),
   ].join("\n");
