@@ -45,7 +45,7 @@ export function addManaged({
   }
   try {
     privateFolder(dirname(root));
-    runGit(repo.root, ["worktree", "add", "--quiet", "--", root, branch]);
+    runGit(repo.root, ["-c", "checkout.workers=0", "worktree", "add", "--quiet", "--", root, branch]);
   } catch (error) {
     deleteRef(repo, `refs/heads/${branch}`, start);
     throw error;

@@ -1,5 +1,6 @@
 // The ignored files that `.worktreeinclude` asks to have in each copy. They never enter a snapshot.
 import { randomBytes } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { unlessAbsent } from "../git/files.ts";
 import { patternRules } from "../git/ignore.ts";
 import type { Oid } from "../git/object.ts";
@@ -68,6 +69,16 @@ function collector(repo: Repository, selection: Selection, cached: ListingLookup
   const isSearched = (folder: RepoPath): boolean =>
     selection.reaches(folder) && canList(onDisk(repo.root, folder));
 
+  /** The names that may be or hold a match. A search passes far more files than it takes, so they get no stat. */
+  function candidatesIn(folder: RepoPath): RepoPath[] {
+    const found = readdirSync(onDisk(repo.root, folder), { encoding: "latin1", withFileTypes: true });
+    // An ignored checkout, such as another tool's worktree, is not searched.
+    if (found.some(({ name }) => name === ".git")) return [];
+    return found
+      .filter((each) => each.isDirectory() || selection.matches(childPath(folder, each.name), false))
+      .map(({ name }) => name);
+  }
+
   function take(
     path: RepoPath,
     name: RepoPath,
@@ -98,9 +109,9 @@ function collector(repo: Repository, selection: Selection, cached: ListingLookup
       return true;
     }
     const stat = statBlock(onDisk(repo.root, folder));
-    const names = stat && unlessAbsent(() => readNames(onDisk(repo.root, folder)));
-    // An ignored checkout, such as another tool's worktree, is not searched.
-    if (!names || (!whole && names.includes(".git"))) return false;
+    const names =
+      stat && unlessAbsent(() => (whole ? readNames(onDisk(repo.root, folder)) : candidatesIn(folder)));
+    if (!names) return false;
     const entries = names.flatMap((name) => {
       const found = statBlock(onDisk(repo.root, childPath(folder, name)));
       return (found && take(childPath(folder, name), name, found, whole, depth)) ?? [];
