@@ -5,38 +5,21 @@ import { text } from "node:stream/consumers";
 import { stripVTControlCharacters } from "node:util";
 import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
-import { type Fault, toFault } from "../fault.ts";
-import { childFolder, privateFolder } from "../home.ts";
+import { toFault } from "../fault.ts";
+import { childFolder } from "../home.ts";
 import type { Ending, Spend } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
-import { markedProcesses } from "../platform/marked-processes.ts";
-import { terminateTree } from "../platform/process-tree.ts";
-import { type ProcessId, thisProcess } from "../platform/process.ts";
+import { thisProcess } from "../platform/process.ts";
 import { recover } from "../replica/recover.ts";
-import { type Brief, CHILD_VARIABLE, type FullEnding } from "./brief.ts";
-import { childFile, closeClaim, readIfWritten } from "./files.ts";
+import { attempt } from "./attempt.ts";
+import type { Brief, FullEnding } from "./brief.ts";
+import { childFile, readIfWritten } from "./files.ts";
+import { killProcesses } from "./processes.ts";
 import { assistantIn, readEntries, textOf } from "./transcript.ts";
 import { addSpend, isChildUsage, NOTHING, spendOf } from "./usage.ts";
 
 const DIAGNOSTIC_BYTES = 2000;
-
-export function attempt<Value>(work: () => Promise<Value> | Value): Effect.Effect<Value, Fault> {
-  return Effect.tryPromise({ try: async () => work(), catch: toFault });
-}
-
-/** The child's process. Without a placement, a launcher that died may still have started one. */
-export function processOf(home: string, { id, agent }: AgentChild): ProcessId | undefined {
-  return agent.placement?.process ?? closeClaim(privateFolder(childFolder(home, id)));
-}
-
-/** Ends the child's process and all that it started, orphans included. Returns whether they are all gone. */
-export async function killProcesses(home: string, child: AgentChild): Promise<boolean> {
-  const pi = processOf(home, child);
-  const stopped = !pi || (await terminateTree(pi));
-  const orphans = await markedProcesses(CHILD_VARIABLE, child.id);
-  return (await Promise.all(orphans.map((orphan) => terminateTree(orphan)))).every(Boolean) && stopped;
-}
 
 /** Writes out everything that the child said after its fork, and adds up what it spent. */
 async function saveAnswers(folder: string): Promise<Spend> {

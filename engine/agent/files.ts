@@ -1,5 +1,7 @@
 // What a child and its supervisor keep in the child's folder. Either may be dead when the other looks.
+import { randomUUID } from "node:crypto";
 import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { link, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode } from "../fault.ts";
 import { type ProcessId, thisProcess } from "../platform/process.ts";
@@ -16,6 +18,8 @@ const NAMES = {
   listening: "listening",
   /** An `Ending`, written by the child before it exits. */
   ending: "ending.json",
+  /** The processes that have been told to end, one on each line. */
+  signalled: "signalled.jsonl",
   /** Everything that a failed child said. */
   answers: "answers.md",
 };
@@ -44,6 +48,19 @@ export function writeOnce(path: string, value: unknown): boolean {
   }
 }
 
+/** As `writeOnce`, for a parent's thread, which must not wait for the disk. */
+export async function writeOnceAsync(path: string, value: unknown): Promise<void> {
+  const staged = `${path}.${randomUUID()}`;
+  try {
+    await writeFile(staged, JSON.stringify(value), { mode: 0o600, flush: true });
+    await link(staged, path);
+  } catch (error) {
+    if (!hasCode(error, "EEXIST")) throw error;
+  } finally {
+    await rm(staged, { force: true });
+  }
+}
+
 export function readIfWritten<Value>(path: string): Value | undefined {
   try {
     return JSON.parse(readFileSync(path, "utf8"));
@@ -59,8 +76,8 @@ export function claim(folder: string): boolean {
 }
 
 /** The process that became the child. If none has, none can from now on. */
-export function closeClaim(folder: string): ProcessId | undefined {
+export async function closeClaim(folder: string): Promise<ProcessId | undefined> {
   const path = childFile(folder, "claim");
-  if (readIfWritten(path) === undefined) writeOnce(path, null);
+  if (readIfWritten(path) === undefined) await writeOnceAsync(path, null);
   return readIfWritten<ProcessId | null>(path) ?? undefined;
 }

@@ -12,7 +12,7 @@ import { Store } from "../lineage/store.ts";
 import { eraseChild } from "../replica/fork.ts";
 import { makeManagedWorktree } from "../replica/managed.ts";
 import { piCommand } from "./command.ts";
-import { attempt } from "./conclude.ts";
+import { attempt } from "./attempt.ts";
 import { type Conversation, writeSession } from "./conversation.ts";
 import { childFile } from "./files.ts";
 import type { Parent } from "./plan.ts";

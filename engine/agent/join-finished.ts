@@ -3,13 +3,23 @@ import type { Operation } from "../engine.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import type { JoinOutcome } from "../lineage/child.ts";
 import { Store } from "../lineage/store.ts";
-import { join } from "../replica/join.ts";
+import { joinAndRetire } from "../replica/join.ts";
 
 const REVIEW = "The user reviews each copy's changes before they are applied.";
 
 /** Joins a replica that has answered, once. A join that fails is held, so that the summary still arrives. */
-export function joinFinished({ id, agent }: AgentChild, parentCwd: string): Operation<JoinOutcome> {
-  const joining = join(id, { from: "finished", into: parentCwd, hold: agent.review ? REVIEW : undefined });
+export function joinFinished(
+  { id, agent }: AgentChild,
+  into: string,
+  spares: number,
+): Operation<JoinOutcome> {
+  // One that was closed while its parent was away gets no later clean-up.
+  const joining = joinAndRetire(id, {
+    from: "finished",
+    into,
+    spares,
+    hold: agent.review ? REVIEW : undefined,
+  });
   return Effect.catch(joining, ({ message: reason }) => {
     const outcome: JoinOutcome = { status: "held", paths: [], conflicts: [], notes: [], reason };
     return Effect.as(

@@ -16,9 +16,9 @@ import { eraseChild, snapshotParent } from "../replica/fork.ts";
 import { makeManagedWorktree } from "../replica/managed.ts";
 import { type Brief, CHILD_VARIABLE, type Confinement, HOME_VARIABLE, KEY_VARIABLE } from "./brief.ts";
 import { additions, commandFor, inheritedEnvironment } from "./command.ts";
-import { attempt } from "./conclude.ts";
+import { attempt } from "./attempt.ts";
 import { writeSession } from "./conversation.ts";
-import { childFile, writeOnce } from "./files.ts";
+import { childFile, writeOnceAsync } from "./files.ts";
 import { openLedger, overBudget } from "./ledger.ts";
 import type { ChildPlan, Parent } from "./plan.ts";
 import { realPath } from "./real-path.ts";
@@ -93,7 +93,7 @@ const startPi = Effect.fnUntraced(function* (
     // Nobody watches a nested join. The user reviews its changes with those of the copy that it joins.
     settings: { ...parent.settings, join: child.mode === "worktree" ? "auto" : parent.settings.join },
   };
-  yield* attempt(() => writeOnce(childFile(folder, "brief"), brief));
+  yield* attempt(() => writeOnceAsync(childFile(folder, "brief"), brief));
   return yield* host.open({
     title: titleOf(child),
     command: yield* attempt(() => commandFor(child, plan, parent, host, session)),
@@ -101,6 +101,8 @@ const startPi = Effect.fnUntraced(function* (
     env: {
       ...inheritedEnvironment(parent),
       ...plan.env,
+      // A relative path would name another store from the child's folder.
+      ...(parent.env.REPLICATE_HOME && { REPLICATE_HOME: store.home }),
       PWD: cwd,
       [CHILD_VARIABLE]: id,
       [HOME_VARIABLE]: store.home,

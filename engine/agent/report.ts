@@ -8,7 +8,7 @@ import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
 import { diffstat } from "../replica/diff.ts";
 import type { FullEnding, ModelChoice } from "./brief.ts";
-import { attempt } from "./conclude.ts";
+import { attempt } from "./attempt.ts";
 import { childFile, readIfWritten, resultFile } from "./files.ts";
 import { addSpend, NOTHING } from "./usage.ts";
 

@@ -10,9 +10,12 @@ import { Store } from "../lineage/store.ts";
 import { privateSocketPath } from "../platform/private-socket.ts";
 import { terminateTree } from "../platform/process-tree.ts";
 import { isAlive, type ProcessId } from "../platform/process.ts";
+import { recoverCrashes } from "../replica/recover.ts";
 import { retire } from "../replica/retire.ts";
 import type { Settings } from "../settings/settings.ts";
-import { attempt, conclude, killProcesses, processOf } from "./conclude.ts";
+import { attempt } from "./attempt.ts";
+import { conclude } from "./conclude.ts";
+import { killProcesses, processOf } from "./processes.ts";
 
 type Spares = Pick<Settings, "spares">;
 
@@ -48,12 +51,17 @@ const closeOne = Effect.fnUntraced(function* (child: AgentChild, settings: Spare
   if (agent.closed) return true;
   // What a successful child left running, such as a server, may be what it was asked for.
   const gone = yield* agent.ending?.outcome === "answered"
-    ? awaitExit(processOf(store.home, child))
+    ? Effect.flatMap(
+        attempt(() => processOf(store.home, child)),
+        awaitExit,
+      )
     : attempt(() => killProcesses(store.home, child));
   // A terminal server that has gone took the pane with it.
   if (agent.placement && !keepsPane(agent))
     yield* Effect.ignore(hostOf(agent.placement).close(agent.placement));
   yield* attempt(() => rm(privateSocketPath(store.home, id), { force: true }));
+  // A parent that died while it freed this checkout left its branch and folder, which retiring would pass over.
+  yield* recoverCrashes;
   yield* retire(id, settings);
   yield* store.run("markRun", { id, closed: gone });
   return gone;

@@ -13,7 +13,7 @@ import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
 import { expire } from "../replica/prune.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
-import { conclude, processOf } from "./conclude.ts";
+import { conclude } from "./conclude.ts";
 import { resultFile } from "./files.ts";
 import { follow } from "./follow.ts";
 import { type Followed, FollowedChildren } from "./followed.ts";
@@ -23,14 +23,13 @@ import { admitChild } from "./launch.ts";
 import { LeaseHolder } from "./lease.ts";
 import { markAsOwner } from "./ownership.ts";
 import { type ChildPlan, type Parent, settingsOf } from "./plan.ts";
+import { processOf } from "./processes.ts";
 import { bookSpend, entriesAbout } from "./receipts.ts";
 import { readReport, type Report } from "./report.ts";
 import { isLetter, type Letter, SessionInbox } from "./session-inbox.ts";
-import { noteJoins } from "./stale-writes.ts";
 import { postRows } from "./status.ts";
 import { closeChild } from "./stop.ts";
 import { Tasks } from "./tasks.ts";
-
 import { giveOrder, type Order, type Receipt } from "./wire.ts";
 
 /** After a failure of the store itself, such as a full disk, a step is tried again this much later. */
@@ -85,8 +84,6 @@ export class Supervisor {
   readonly #closing = new AbortController();
   readonly #closed = Promise.withResolvers<undefined>();
   readonly #spares: Pick<Settings, "spares">;
-  #storeChanged = true;
-  #stopWatching = (): void => {};
   /** Settles once the children of earlier processes have been taken over. */
   readonly ready: Promise<void>;
 
@@ -102,10 +99,9 @@ export class Supervisor {
     this.#gate = new Gate(pi, ctx, consumer.awaitedInTools === true);
     pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
     this.#inbox = new SessionInbox(pi, ctx, () => this.#children.expecting(), starting);
-    pi.on("tool_execution_start", () => this.#noteJoins());
     pi.on("session_shutdown", () => this.#close());
     this.#listening = this.#holder.listen();
-    this.ready = this.#tasks.add(this.attend(this.#session).then(() => this.#watchStore()));
+    this.ready = this.attend(this.#session);
   }
 
   /** Takes over the children of an owner, as it does those of its session. */
@@ -122,7 +118,7 @@ export class Supervisor {
 
   /** Runs a join or an undo between the session's tool calls. Gives `undefined` if the session closes first. */
   changeFiles<Value>(operation: Operation<Value>): Promise<Value | undefined> {
-    return this.#gate.between(() => this.run(operation).finally(() => (this.#storeChanged = true)));
+    return this.#gate.between(() => this.run(operation));
   }
 
   /** Resolves once the child is recorded and the parent's files are snapshotted. Its Pi starts afterwards. */
@@ -151,10 +147,6 @@ export class Supervisor {
   /** Puts a passing notice in the session. Unlike a result, it is lost if the session closes first. */
   notify(letter: Letter): void {
     this.#inbox.post(letter).catch((error) => this.#complain(toFault(error).message));
-  }
-
-  async #watchStore(): Promise<void> {
-    this.#stopWatching = (await this.run(Store.use(Effect.succeed))).watch(() => (this.#storeChanged = true));
   }
 
   #addressOf(owner: string): { owner: string; consumer: string; lease: Lease } {
@@ -191,7 +183,7 @@ export class Supervisor {
   }
 
   async #follow(tracked: Followed, adopted: boolean): Promise<void> {
-    const process = tracked.child.agent.ending ? undefined : processOf(this.home, tracked.child);
+    const process = tracked.child.agent.ending ? undefined : await processOf(this.home, tracked.child);
     if (!process) return;
     const child = { home: this.home, id: tracked.child.id, process };
     await follow(child, this.#closing.signal, (news) => {
@@ -251,23 +243,12 @@ export class Supervisor {
       // Work that cannot be saved stays in its checkout, and the parent must still hear of the failure.
       await this.run(Effect.ignore(closeChild(id, this.#spares)));
     } else if (child.state === "finished" && child.mode === "worktree") {
-      if (!(await this.changeFiles(joinFinished(child, this.#ctx.cwd)))) return undefined;
+      if (!(await this.changeFiles(joinFinished(child, this.#ctx.cwd, this.#spares.spares))))
+        return undefined;
     }
     const report = await this.run(readReport(id));
     this.#children.update(tracked, { child: report.child });
     return report;
-  }
-
-  /** The command line joins and undoes too, so the store is asked, and only when it has changed. */
-  async #noteJoins(): Promise<void> {
-    if (!this.#storeChanged) return;
-    this.#storeChanged = false;
-    const children = await this.#forOwners((store, owner) => store.run("agents", ["owner", owner]));
-    noteJoins(this.#pi, this.#ctx, children.flat());
-  }
-
-  #forOwners<Value>(each: (store: Store["Service"], owner: string) => Operation<Value>): Promise<Value[]> {
-    return this.run(Store.use((store) => Effect.forEach(this.#owners.keys(), (owner) => each(store, owner))));
   }
 
   #complain(message: string): void {
@@ -299,9 +280,9 @@ export class Supervisor {
     this.#closed.resolve(undefined);
     this.#gate.close();
     await this.#tasks.drained();
-    this.#stopWatching();
     try {
-      await this.#forOwners((store, owner) => store.run("releaseLease", this.#addressOf(owner)));
+      for (const owner of this.#owners.keys())
+        await this.run(Store.use((store) => store.run("releaseLease", this.#addressOf(owner))));
     } finally {
       this.#holder.close();
       await this.#engine.dispose();

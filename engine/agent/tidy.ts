@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
 import { hasCode } from "../fault.ts";
 import { Store } from "../lineage/store.ts";
-import { attempt } from "./conclude.ts";
+import { attempt } from "./attempt.ts";
 
 /** Anything newer may belong to a launch that is under way. */
 const MIN_AGE_MS = 60 * 60 * 1000;

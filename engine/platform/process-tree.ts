@@ -1,11 +1,15 @@
-import { spawnSync } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as breathe, setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { hasCode } from "../fault.ts";
 import { identify, isAlive, type ProcessId } from "./process.ts";
 
 const POLL_MS = 50;
 const KILL_ROUNDS = 40;
+/** Pi's own thread reads the process table, so it does that in slices of this many. */
+const SLICE = 32;
+const REPORTING = { env: { PATH: "/bin:/usr/bin:/usr/sbin", LC_ALL: "en_US.UTF-8" }, maxBuffer: 1 << 28 };
 
 /** A process, its parent and the leader of its session. On macOS the last is the leader of its group. */
 type Kinship = readonly [pid: number, parent: number, leader: number];
@@ -24,29 +28,32 @@ function peek<T>(read: () => T): T | undefined {
   }
 }
 
-function systemReport(program: string, ...args: string[]): string[] {
-  const env = { PATH: "/bin:/usr/bin:/usr/sbin", LC_ALL: "en_US.UTF-8" };
-  const { stdout, stderr, error } = spawnSync(program, args, { encoding: "utf8", env, maxBuffer: 1 << 28 });
-  if (error || !stdout) throw error ?? new Error(`${program} failed: ${stderr}`);
-  return stdout.trim().split("\n");
-}
-
-function processTable(): Kinship[] {
+async function processTable(): Promise<Kinship[]> {
   if (process.platform !== "linux") {
-    const rows = systemReport("ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=");
-    return rows.map((row) => row.trim().split(/\s+/).map(Number) as unknown as Kinship);
+    const { stdout } = await promisify(execFile)(
+      "ps",
+      ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="],
+      REPORTING,
+    );
+    return stdout
+      .trim()
+      .split("\n")
+      .map((row) => row.trim().split(/\s+/).map(Number) as unknown as Kinship);
   }
-  return linuxPids().flatMap((pid): Kinship[] => {
+  const table: Kinship[] = [];
+  for (const [count, pid] of linuxPids().entries()) {
+    if (count % SLICE === 0) await breathe();
     const stat = peek(() => readFileSync(`/proc/${pid}/stat`, "latin1"));
-    if (!stat) return [];
+    if (!stat) continue;
     const [, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return [[pid, Number(parent), Number(session)]];
-  });
+    table.push([pid, Number(parent), Number(session)]);
+  }
+  return table;
 }
 
 /** Those of `roots` that are alive, then everything below them. */
-function liveTree(roots: readonly ProcessId[]): ProcessId[] {
-  const table = processTable();
+async function liveTree(roots: readonly ProcessId[]): Promise<ProcessId[]> {
+  const table = roots.some(isAlive) ? await processTable() : [];
   // Checked after the table was read, so that the table's pids meant these very processes.
   const tree = new Map(roots.filter(isAlive).map((id) => [id.pid, id]));
   for (const above of tree.keys()) {
@@ -59,37 +66,39 @@ function liveTree(roots: readonly ProcessId[]): ProcessId[] {
 }
 
 /** The live processes below `root`. An orphan counts while it is in a session that one of them leads. */
-export function descendantsOf(root: ProcessId): ProcessId[] {
-  return liveTree([root]).slice(1);
+export async function descendantsOf(root: ProcessId): Promise<ProcessId[]> {
+  return (await liveTree([root])).slice(1);
 }
 
-function signal(id: ProcessId, name: NodeJS.Signals): void {
+/** Returns false for a process that we may not signal. */
+function signal(id: ProcessId, name: NodeJS.Signals): boolean {
   try {
     if (isAlive(id)) process.kill(id.pid, name);
   } catch (error) {
-    // One that we may not signal stays alive, and is reported as such.
-    if (!hasCode(error, "ESRCH", "EPERM")) throw error;
+    if (hasCode(error, "EPERM")) return false;
+    if (!hasCode(error, "ESRCH")) throw error;
   }
+  return true;
 }
 
 /** Asks `root` and its descendants to end, kills what is left after `graceMs`, and tells whether all are gone. */
 export async function terminateTree(root: ProcessId, graceMs = 3000): Promise<boolean> {
-  const others = (roots: ProcessId[]): ProcessId[] => liveTree(roots).filter((id) => id.pid !== process.pid);
-  let tree = others([root]);
-  for (const id of tree) {
-    signal(id, "SIGTERM");
-    // A suspended process handles nothing until it runs again.
-    signal(id, "SIGCONT");
-  }
+  const others = async (roots: ProcessId[]): Promise<ProcessId[]> =>
+    (await liveTree(roots)).filter((id) => id.pid !== process.pid);
+  let tree = await others([root]);
+  // A suspended process handles nothing until it runs again. Waiting is no use for one that is out of reach.
+  const beyondReach = tree
+    .filter((id) => !(signal(id, "SIGTERM") && signal(id, "SIGCONT")))
+    .map(({ pid }) => pid);
   const killAt = performance.now() + graceMs;
-  for (let kills = 0; tree.length > 0 && kills < KILL_ROUNDS;) {
+  for (let kills = 0; tree.some(({ pid }) => !beyondReach.includes(pid)) && kills < KILL_ROUNDS;) {
     if (performance.now() >= killAt) {
       for (const id of tree) signal(id, "SIGKILL");
       kills++;
     }
     await sleep(POLL_MS);
     // Looking again finds what they started on their way out.
-    tree = others(tree);
+    tree = await others(tree);
   }
   return tree.length === 0;
 }
@@ -108,7 +117,13 @@ function usersByProc(inside: (path: string | undefined) => boolean): number[] {
 function usersByLsof(inside: (path: string) => boolean): number[] {
   const users = new Set<number>();
   let pid = 0;
-  for (const line of systemReport("lsof", "-nPw", "-Fpn", "-u", String(process.getuid?.()))) {
+  const { stdout, stderr, error } = spawnSync(
+    "lsof",
+    ["-nPw", "-Fpn", "-u", String(process.getuid?.())],
+    REPORTING,
+  );
+  if (error || stdout.length === 0) throw error ?? new Error(`lsof failed: ${stderr}`);
+  for (const line of stdout.toString().split("\n")) {
     if (line.startsWith("p")) pid = Number(line.slice(1));
     else if (line.startsWith("n") && inside(line.slice(1))) users.add(pid);
   }

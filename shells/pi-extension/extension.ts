@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { thisChild } from "../../engine/agent/brief.ts";
 import { captureConversation } from "../../engine/agent/conversation.ts";
 import { ownsChildren } from "../../engine/agent/ownership.ts";
+import { preloadEngine } from "../../engine/agent/preload.ts";
 import { isApproved } from "../../engine/agent/project.ts";
 import { guardStaleWrites } from "../../engine/agent/stale-writes.ts";
 import type { Supervisor } from "../../engine/agent/supervisor.ts";
@@ -13,13 +14,17 @@ import { callRenderers } from "./view/cards.ts";
 import { registerViews } from "./view/register.ts";
 import { type Toolkit, useToolkit } from "./view/toolkit.ts";
 
+let replicas: Promise<typeof import("./replicas.ts")> | undefined;
+const loadReplicas = (): NonNullable<typeof replicas> =>
+  (replicas ??= preloadEngine().then(() => import("./replicas.ts")));
+
 export default function replicate(pi: ExtensionAPI, toolkit: Toolkit): void {
   useToolkit(toolkit);
   let approved = false;
   let supervisor: Supervisor | undefined;
 
   async function supervise(ctx: ExtensionContext, starting = false): Promise<Supervisor> {
-    const { superviseReplicas } = await import("./replicas.ts");
+    const { superviseReplicas } = await loadReplicas();
     return (supervisor ??= superviseReplicas(pi, ctx, starting));
   }
 
@@ -44,7 +49,7 @@ export default function replicate(pi: ExtensionAPI, toolkit: Toolkit): void {
     async execute(toolCallId, input, signal, _onUpdate, ctx) {
       const request = checkRequest(input);
       const conversation = captureConversation(ctx);
-      const { launchReplica } = await import("./replicas.ts");
+      const { launchReplica } = await loadReplicas();
       signal?.throwIfAborted();
       return launchReplica(pi, ctx, await supervise(ctx), { ...request, conversation, toolCallId, approved });
     },

@@ -1,6 +1,7 @@
 // What a tree asks of the engine. This half of the shell is loaded on first use.
 import * as Effect from "effect/Effect";
-import { attempt, processOf } from "../../engine/agent/conclude.ts";
+import { attempt } from "../../engine/agent/attempt.ts";
+import { processOf } from "../../engine/agent/processes.ts";
 import { readReport, type Report } from "../../engine/agent/report.ts";
 import { awaitExit, cancel, closeChild } from "../../engine/agent/stop.ts";
 import { openEngine, type Operation } from "../../engine/engine.ts";
@@ -76,8 +77,8 @@ export function signalRoot({ nodeId: id }: TreeNode): Operation<void> {
     const store = yield* Store;
     const root = (yield* store.run("stopTree", { id, reason: CANCELLED })).at(-1) as AgentChild;
     const signal = (name: NodeJS.Signals): Operation<unknown> =>
-      attempt(() => {
-        const pi = processOf(store.home, root);
+      attempt(async () => {
+        const pi = await processOf(store.home, root);
         return pi && isAlive(pi) && process.kill(pi.pid, name);
       });
     yield* signal("SIGTERM");

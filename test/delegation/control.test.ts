@@ -1,10 +1,11 @@
 // Interrupts, cancels, model fallback and notices, on real Pi.
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { builtFile } from "../../engine/built-file.ts";
-import { isAlive } from "../../engine/platform/process.ts";
+import { terminateTree } from "../../engine/platform/process-tree.ts";
+import { identify, isAlive } from "../../engine/platform/process.ts";
 import { bash, blockingCommand, call, paused, until } from "../pi/harness.ts";
 import { delegating, drive, subagent } from "./support.ts";
 
@@ -148,4 +149,35 @@ test("the parent hears once of no progress, a stall and a recovery, and the comm
     env: world.env,
   });
   expect(await world.arrived(1)).toMatchObject([{ details: { error: "cancelled" } }]);
+});
+
+test("a cancel stays unconfirmed for as long as a process of the subagent is out of reach", async () => {
+  const script = {};
+  const world = await delegating(script);
+  const [shell, guarded] = [blockingCommand(), join(world.folder, "guarded")];
+  // As one started with sudo, it has none of our variables and outlives its Pi, and the parent may not signal it.
+  script.one = [[bash(`set -m; env -i /bin/sleep 600 & echo $! > ${guarded}; ${shell.command}`)]];
+  const outOfReach = world.extension(
+    "out-of-reach",
+    `const { readFileSync } = await import("node:fs");
+    const kill = process.kill;
+    if (!process.env.PI_SUBAGENT_ID) process.kill = (pid, signal) => {
+      if (pid === Number(readFileSync("${guarded}", "utf8"))) throw Object.assign(new Error(), { code: "EPERM" });
+      return kill(pid, signal);
+    };`,
+  );
+  const pi = await drive(world, script, outOfReach);
+  await pi.use(subagent("one"));
+  await shell.entered();
+  const survivor = identify(Number(readFileSync(guarded, "utf8")));
+  onTestFinished(() => terminateTree(survivor, 0));
+  expect(await pi.use(cancel("one"))).toMatchObject([{ details: { status: "unconfirmed" } }]);
+  expect(await world.arrived(1)).toMatchObject([
+    { details: { cancellation: { termination: "unconfirmed" } } },
+  ]);
+  writeFileSync(guarded, "0");
+  await pi.use(cancel("one"));
+  expect(isAlive(survivor)).toBe(false);
+  await world.drained();
+  expect(world.messages()).toHaveLength(1);
 });

@@ -32,8 +32,8 @@ describe.each([...new Set(platforms)])("as on %s", (platform) => {
     const { id, printed } = await started(
       `orphan=$(sleep 600 >/dev/null & echo $!); sh -c 'sleep 600 & echo $0 $$ $!; wait' $orphan; :`,
     );
-    expect(new Set(descendantsOf(id).map(({ pid }) => pid))).toEqual(new Set(printed));
-    expect(descendantsOf({ ...id, start: "earlier" })).toEqual([]);
+    expect(new Set((await descendantsOf(id)).map(({ pid }) => pid))).toEqual(new Set(printed));
+    expect(await descendantsOf({ ...id, start: "earlier" })).toEqual([]);
   });
 
   test("a folder's users are those that work in it or hold a file there", async () => {
@@ -67,7 +67,7 @@ describe("terminating a tree", () => {
 
   test("kills what ignores the request, also after its parent has gone", async () => {
     const { id } = await started(`sh -c 'trap "" TERM; sleep 600 & echo; wait' & wait`);
-    const tree = [id, ...descendantsOf(id)];
+    const tree = [id, ...(await descendantsOf(id))];
     expect(tree).toHaveLength(3);
     expect(await terminateTree(id, 100)).toBe(true);
     expect(tree.filter(isAlive)).toEqual([]);

@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { concludeUnwatched } from "../../engine/agent/stop.ts";
 import { Store } from "../../engine/lineage/store.ts";
 import { repository } from "../support/repo.ts";
 import { entriesOf, exited, paused, replicate, resultsIn, stage, until, write } from "./harness.ts";
@@ -76,6 +77,15 @@ test("to a parent that was killed, and whose session file has moved", async () =
   renameSync(world.session, moved);
   await world.open(["--session", moved]);
   expect(await outcomeOf(world, moved)).toEqual(ONCE);
+});
+
+test("and its checkout is freed, after the command line has saved it meanwhile", async () => {
+  const { world, pi, finish } = await midway();
+  await pi.quit().then(finish);
+  expect(await world.engine.runPromise(concludeUnwatched({ spares: 0 }))).toHaveLength(1);
+  await world.open();
+  expect(await outcomeOf(world)).toEqual(ONCE);
+  expect((await world.record("one")).checkout.present).toBe(false);
 });
 
 test("to a pi -p that reopens the session with a prompt of its own while the copy runs", async () => {

@@ -4,8 +4,11 @@ import * as Effect from "effect/Effect";
 import { describe, expect, test } from "vitest";
 import { guardCommand, ownPath } from "../../engine/agent/child/guards.ts";
 import { withLock } from "../../engine/lineage/lock.ts";
+import { fork } from "../../engine/replica/fork.ts";
 import { join } from "../../engine/replica/join.ts";
-import { checkout, numbered } from "../support/repo.ts";
+import { undo } from "../../engine/replica/undo.ts";
+import { drive } from "../delegation/support.ts";
+import { checkout, numbered, scratch } from "../support/repo.ts";
 import { bash, blockingCommand, call, edit, exited, paused, replicate, stage, write } from "./harness.ts";
 
 describe("shell commands", () => {
@@ -24,6 +27,19 @@ describe("shell commands", () => {
     "if git stash pop; then :; fi",
     "echo $(git stash -u)",
     "bash -lc 'git push'",
+    "git -C sub/dir push origin HEAD",
+    "cd src && git stash push -m wip",
+    "npm test\ngit stash pop",
+    "env -u CI A=1 nice -n 5 timeout 30s git push",
+    "git \\\n  push",
+    `"git" 'stash'`,
+    `bash -euo pipefail -c "make; git push"`,
+    'echo "saved $(git stash create)"',
+    "sh <<EOF\ngit stash\nEOF",
+    "cat > notes <<EOF\nit's text\nEOF\ngit push",
+    "ls # it's all here\n{ git stash; }",
+    'git -C "${HOME}/my app" status',
+    'cd ~/"my app" && make',
     "sed -i s/a/b/ /srv/app/x",
     'cat "/srv/app"',
     "cd /tmp; cp x --target=/state/first/src",
@@ -35,6 +51,14 @@ describe("shell commands", () => {
   test.each([
     "git stash list",
     "git commit -m 'explain git push'",
+    'echo "git push"',
+    'git commit -m "git stash"',
+    'git commit -m "Run make && git push; never (git stash)"',
+    `git commit -m "$(cat <<'EOF'\nSay "why"\n\ngit push now works\nEOF\n)"`,
+    "cat > release.sh <<'EOF'\ngit stash\ngit push\nEOF",
+    "grep -E 'git pull|git push' README.md # then; git push",
+    "echo 'use `git stash`'",
+    "ls /srv/app/../library /srv/app2 ~/app",
     "git log --grep stash",
     "git -C push status",
     "ls /srv/app-docs /srv/app.bak /mnt/srv/app",
@@ -45,6 +69,14 @@ describe("shell commands", () => {
     "%s is redirected",
     (command) => expect(guard(command)).toEqual({ command: String.raw`cd '/state/it'\''s/src' && ls` }),
   );
+
+  test("a neighbour whose name is the checkout's and another word is no part of it", () => {
+    const disk = checkout(scratch());
+    disk.write({ "app/x": "", "app copy/x": "" });
+    const guards = { confinement: { ...confinement, ancestors: [disk.path("app")] }, git: true };
+    expect(guardCommand(guards, `cat "${disk.path("app copy/x")}"`).refusal).toBeUndefined();
+    expect(guardCommand(guards, `cp -r ${disk.path("app")} here`).refusal).toBeDefined();
+  });
 
   test("a state folder inside the parent's checkout is no part of it", () => {
     const nested = { root: "/me/state/copy", ancestors: ["/me"], exempt: "/me/state" };
@@ -165,4 +197,25 @@ test("review holds a join until the user accepts it, and the model cannot then w
   await pi.prompt().then(pi.idle);
   expect(world.requests("parent").at(-1).texts.at(-1)).toContain("Read it again");
   expect(world.repo.read("deep.txt")).toBe("deep\n");
+});
+
+test("nor can a model with no copies write over a join, its conflict markers or an undo from elsewhere", async () => {
+  const script = {};
+  const world = await stage(script);
+  const pi = await drive(world, script);
+  const [read, rewrite] = [call("read", { path: "a.txt" }), write("a.txt", "from memory\n")];
+  const refused = [{ isError: true, text: expect.stringContaining("Read it again") }];
+  await pi.use(read);
+  const copy = await world.engine.runPromise(fork("elsewhere", world.repo.root));
+  checkout(copy.cwd).write({ "a.txt": numbered(40, { 5: "theirs" }) });
+  world.repo.write({ "a.txt": numbered(40, { 5: "ours" }) });
+  await world.engine.runPromise(join(copy.id, { markers: true }));
+  expect(await pi.use(rewrite)).toMatchObject(refused);
+  await pi.use(read);
+  await world.engine.runPromise(undo(copy.id));
+  expect(await pi.use(rewrite)).toMatchObject(refused);
+  expect(world.repo.read("a.txt")).toBe(numbered(40, { 5: "ours" }));
+  await pi.use(read);
+  await pi.use(rewrite);
+  expect(world.repo.read("a.txt")).toBe("from memory\n");
 });

@@ -65,6 +65,33 @@ test("each copy's first request repeats its parent's, and sibling calls do not r
   expect(declaration).not.toMatch(/\bgit\b|worktree/i);
 });
 
+test("the prefix holds with MCP servers, which connect after the copy has started", async () => {
+  const world = await stage({ parent: ["Ready.", [replicate("one")]] });
+  const server = join(world.folder, "server.cjs");
+  writeFileSync(
+    server,
+    `const tools = [{ name: "lookup", description: "Looks up", inputSchema: { type: "object" } }];
+    require("node:readline").createInterface(process.stdin).on("line", (line) => {
+      const { id, method, params } = JSON.parse(line);
+      const hello = { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } };
+      const reply = () => console.log(JSON.stringify({ jsonrpc: "2.0", id, result: method === "initialize" ? hello : { tools } }));
+      if (id !== undefined) setTimeout(reply, process.env.REPLICATE_CHILD ? 300 : 0);
+    });`,
+  );
+  const stdio = { command: process.execPath, args: [server] };
+  const mcpServers = { plain: stdio, declared: { ...stdio, exposure: "direct" } };
+  writeFileSync(join(world.agentDir, "mcp.json"), JSON.stringify({ mcpServers }));
+  const pi = await world.open();
+  await pi.prompt().then(pi.idle);
+  await pi.prompt();
+  await world.drained();
+  const parent = world.requests("parent")[1];
+  expect(toolsOf(parent)).toEqual(
+    expect.arrayContaining(["codemode", expect.stringMatching(/declared.*lookup/)]),
+  );
+  expectPrefix(parent, world.requests("one")[0]);
+});
+
 test("the prefix holds after a compaction", async () => {
   const world = await stage({
     parent: ["First.", "Second.", [replicate("one")]],

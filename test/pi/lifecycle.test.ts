@@ -1,6 +1,6 @@
 // When a copy settles, and how each kind of death is reported.
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { concludeUnwatched } from "../../engine/agent/stop.ts";
 import { builtFile } from "../../engine/built-file.ts";
@@ -125,6 +125,16 @@ test("a copy answers a follow-up that another extension sends as it settles", as
   });`;
   await world.print(world.extension("nag", nag));
   expect(world.results()[0].details.summary).toBe("Checked.");
+});
+
+test("copies nest under a REPLICATE_HOME that is given as a relative path", async () => {
+  const world = await stage({
+    parent: [[replicate("one")]],
+    one: [[replicate("deep")]],
+    deep: [[write("deep.txt", "x")]],
+  });
+  await world.print([], { env: { REPLICATE_HOME: relative(world.repo.root, world.home) } });
+  expect(world.repo.git("status", "--short")).toBe("?? deep.txt");
 });
 
 test("a failed start gives one failure with Pi's diagnostics", async () => {
@@ -271,7 +281,7 @@ test.each(["forking", "ready"])(
   async (state) => {
     const world = await stage({ parent: [[replicate("one")]] });
     // The parent kills itself as it reaches the file that the next step writes.
-    const [call, file] = state === "forking" ? ["mkdirSync", "/children/"] : ["linkSync", "brief.json"];
+    const [call, file] = state === "forking" ? ["mkdirSync", "/children/"] : ["promises.link", "brief.json"];
     const crash = `const fs = (await import("node:fs")).default, real = fs.${call};
     fs.${call} = (...args) => (String(args).includes("${file}") && process.kill(process.pid, "SIGKILL"), real(...args));
     (await import("node:module")).syncBuiltinESMExports();`;

@@ -147,7 +147,7 @@ test("a conflict shows its lines, and is written with markers only if the user s
   expect(world.repo.read("a.txt")).toContain("ours\n=======\ntheirs\n");
 });
 
-test("undoing a descendant's join tells the copy whose files it changed", async () => {
+test("an undo in the files of a copy that is still working is refused", async () => {
   const build = blockingCommand();
   const below = paused();
   const world = await stage(
@@ -164,11 +164,10 @@ test("undoing a descendant's join tells the copy whose files it changed", async 
   screen.press("M-r");
   await screen.shows("✓ deep ← one  joined · 1 file +1");
   screen.press("Down", "u");
-  await screen.shows("Undid deep");
+  await screen.shows("Nothing was changed: one is still working");
   await build.open();
   await world.drained(2);
-  expect(world.requests("one").at(-1).texts.at(-1)).toMatch(/user undid .* "deep"/);
-  expect(world.repo.has("deep.txt")).toBe(false);
+  expect(world.repo.read("deep.txt")).toBe("from below\n");
 });
 
 test("no escape in a name, task, command, path, file or answer reaches a terminal", async () => {

@@ -1,27 +1,32 @@
 // An inherited conversation names the parent's folder, so the copy will use its paths. These guards
 // prevent accidents; they are no sandbox.
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { normalize } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Brief, Confinement } from "../brief.ts";
 import { resolveAsPi } from "../invocation.ts";
 import { isWithin, realPath } from "../real-path.ts";
 import { permits } from "../tool-policy.ts";
+import { commandsIn } from "./shell-commands.ts";
 
 const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
 
-const WORD = String.raw`(?:"[^"]*"|'[^']*'|[^\s"';&|])+`;
-const COMMAND_START = String.raw`(?:^|[\n;&|({\`]|\b(?:ba|z)?sh\s+-\w*c\s+["']|\beval\s+["']?)\s*`;
-const WRAPPER = String.raw`(?:if|then|else|do|while|until|!|time|command|exec|env|sudo|nohup|xargs|timeout\s+\S+|\w+=(?:${WORD})?)\s+`;
-const GIT_OPTION = String.raw`(?:-[cC]|--git-dir|--work-tree)\s+${WORD}\s+|-(?![cC]\s)\S+\s+`;
-const SHARED_GIT = new RegExp(
-  String.raw`${COMMAND_START}(?:${WRAPPER})*(?:[\w/.-]*/)?git\s+(?:${GIT_OPTION})*(push|stash(?!\s+(?:list|show)\b))(?![\w-])`,
-);
+const GIT_OPTION_WITH_VALUE = /^(-[cC]|--git-dir|--work-tree|--namespace)$/;
 
-const GIT_REFUSALS: Record<string, string> = {
+const GIT_REFUSALS = {
   push: "A copy may not run git push: its branch holds the original agent's uncommitted files. If something should be pushed, say so in your summary.",
   stash:
     "A copy may not run git stash: every checkout of this repository shares one stash. Use git diff, or copy the files aside.",
 };
+
+function gitRefusal([program, ...words]: readonly string[]): string | undefined {
+  if (program !== "git") return undefined;
+  while (words[0]?.startsWith("-")) words.splice(0, GIT_OPTION_WITH_VALUE.test(words[0]) ? 2 : 1);
+  const [verb, first = ""] = words;
+  if (verb !== "push" && verb !== "stash") return undefined;
+  return verb === "stash" && /^(list|show)$/.test(first) ? undefined : GIT_REFUSALS[verb];
+}
 
 /** The path in the child's own checkout that stands for `path`, if `path` lies in an ancestor's. */
 export function ownPath({ root, ancestors, exempt }: Confinement, path: string): string | undefined {
@@ -41,8 +46,11 @@ function namedAncestor(confinement: Confinement, command: string): string | unde
     .replace(/(?<![\w/])~(?=\/)|\$HOME\b|\$\{HOME\}/g, homedir);
   return confinement.ancestors.find((ancestor) => {
     for (let at = text.indexOf(ancestor); at !== -1; at = text.indexOf(ancestor, at + 1)) {
-      const rest = /^[^\s;&|<>(),:`]*/.exec(text.slice(at + ancestor.length))?.[0];
-      if (!/[\w.]/.test(text[at - 1] ?? "") && ownPath(confinement, ancestor + rest)) return true;
+      const after = text.slice(at + ancestor.length);
+      // A neighbour such as "app copy" only starts like the checkout "app".
+      const spaced = /^ [^\s/;&|<>()]+/.exec(after)?.[0];
+      if (/[\w.]/.test(text[at - 1] ?? "") || (spaced && existsSync(ancestor + spaced))) continue;
+      if (ownPath(confinement, normalize(ancestor + /^[^\s;&|<>(),:`]*/.exec(after)?.[0]))) return true;
     }
     return false;
   });
@@ -56,8 +64,8 @@ export function guardCommand(
   guards: Brief["guards"],
   command: string,
 ): { command: string; refusal?: string } {
-  const shared = guards.git && SHARED_GIT.exec(command)?.[1];
-  if (shared) return { command, refusal: GIT_REFUSALS[shared] };
+  const shared = guards.git && commandsIn(command).map(gitRefusal).find(Boolean);
+  if (shared) return { command, refusal: shared };
   const { confinement } = guards;
   if (!confinement) return { command };
   const redirected = command.replace(

@@ -1,7 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-
 import { entriesSince } from "../transcript.ts";
-
 import type { Life } from "./life.ts";
 
 const REMINDER = "replicate_assignment";

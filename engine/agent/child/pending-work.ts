@@ -25,10 +25,10 @@ export function trackPendingWork(pi: ExtensionAPI, life: Life, changed: () => vo
     if (running) reported.add(id);
     else if (reported.delete(id)) changed();
   });
-  pi.on("tool_result", ({ details }) => {
+  pi.on("tool_result", async ({ details }) => {
     const pid = (details as { pid?: unknown } | undefined)?.pid;
-    const job = typeof pid === "number" && descendantsOf(thisProcess()).find((id) => id.pid === pid);
-    if (job) for (const id of [job, ...descendantsOf(job)]) life.jobs.add(id);
+    const job = typeof pid === "number" && (await descendantsOf(thisProcess())).find((id) => id.pid === pid);
+    if (job) for (const id of [job, ...(await descendantsOf(job))]) life.jobs.add(id);
   });
 
   return () => {

@@ -2,11 +2,11 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { thisChild } from "../../../engine/agent/brief.ts";
 import { ownsChildren } from "../../../engine/agent/ownership.ts";
+import { preloadEngine } from "../../../engine/agent/preload.ts";
 import { builtFile } from "../../../engine/built-file.ts";
 import { Fault } from "../../../engine/fault.ts";
 import type { Actions } from "./actions.ts";
 import { subagentCard } from "./card.ts";
-
 import { registerCommands } from "./commands.ts";
 import { CONSUMER, ROOT_TOOLS, SUBAGENT_TOOLS } from "./declarations.ts";
 import { notForCopies } from "./reply.ts";
@@ -28,7 +28,9 @@ export async function offerDelegation(
 
   let loading: Promise<Actions> | undefined;
   const load = (atStart = false): Promise<Actions> =>
-    (loading ??= import("./actions.ts").then(({ openActions }) => openActions(pi, ctx, approved, atStart)));
+    (loading ??= preloadEngine()
+      .then(() => import("./actions.ts"))
+      .then(({ openActions }) => openActions(pi, ctx, approved, atStart)));
 
   for (const [name, declaration] of Object.entries({ ...SUBAGENT_TOOLS, ...ROOT_TOOLS })) {
     const barred = self !== undefined && name in ROOT_TOOLS;

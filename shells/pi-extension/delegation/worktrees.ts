@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import { attempt } from "../../../engine/agent/conclude.ts";
+import { attempt } from "../../../engine/agent/attempt.ts";
 import { captureConversation } from "../../../engine/agent/conversation.ts";
 import { handOff } from "../../../engine/agent/hand-off.ts";
 import { resolveAsPi } from "../../../engine/agent/invocation.ts";

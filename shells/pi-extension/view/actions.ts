@@ -13,6 +13,8 @@ import type { JoinOutcome } from "../../../engine/lineage/child.ts";
 import { Store } from "../../../engine/lineage/store.ts";
 import { diff } from "../../../engine/replica/diff.ts";
 import { joinAndRetire, type JoinOptions } from "../../../engine/replica/join.ts";
+import { asCopy } from "../../../engine/replica/locked.ts";
+import { lastLink } from "../../../engine/replica/save.ts";
 import { undo } from "../../../engine/replica/undo.ts";
 import type { Settings } from "../../../engine/settings/settings.ts";
 import { counted } from "../../../engine/text.ts";
@@ -44,6 +46,26 @@ function conflictIn({ conflicts }: JoinOutcome): string {
   const more = conflicts.length > 1 ? ` and ${conflicts.length - 1} more` : "";
   return `${conflicts[0]?.path}${more}`;
 }
+
+type Change = ChangeDetails["change"];
+
+/** The other agent whose files a change would write, unless they are this session's. */
+const agentAbove = Effect.fnUntraced(function* (child: AgentChild, change: Change) {
+  const copy = yield* asCopy(child);
+  const target = change === "undo" ? copy.fork.joins.at(-1)?.target : (yield* lastLink(copy)).fork.target;
+  const above = target && (yield* (yield* Store).run("findChild", target.id));
+  return above?.agent && above.id !== thisChild()?.brief.id ? above : undefined;
+});
+
+/** Only a copy's own process can keep a change apart from its tool calls. */
+const checkTargetAtRest = Effect.fnUntraced(function* (child: AgentChild, change: Change) {
+  const above = yield* agentAbove(child, change);
+  if (!above || above.agent?.ending) return;
+  const advice = "Send it a message, or try again once it has ended.";
+  yield* Effect.fail(
+    new Fault("busy", `Nothing was changed: ${above.name} is still working in those files. ${advice}`),
+  );
+});
 
 export class Actions {
   readonly #pi: ExtensionAPI;
@@ -152,36 +174,27 @@ export class Actions {
   }
 
   /** Changes files between the session's tool calls, and tells the model whose files they are. */
-  async #change(
-    child: AgentChild,
-    change: ChangeDetails["change"],
-    operation: Operation<JoinOutcome>,
-  ): Promise<JoinOutcome> {
+  async #change(child: AgentChild, change: Change, operation: Operation<JoinOutcome>): Promise<JoinOutcome> {
     // Otherwise a model would hear of the change first, and then read a result that denies it.
     if (!child.agent.delivered)
       throw new Fault(
         "busy",
         `The result of ${child.name} has yet to reach its parent. Try again once it has.`,
       );
-    const { home } = this.#supervisor;
-    const pi = this.#pi;
     const outcome = await this.#supervisor.changeFiles(
-      Effect.gen(function* () {
-        const store = yield* Store;
-        const outcome = yield* operation;
-        if (outcome.paths.length === 0) return outcome;
-        const message = changeMessage(child, change, outcome);
-        const { fork } = change === "undo" ? child : yield* store.run("child", child.id);
-        const target = fork?.joins.at(-1)?.target.id;
-        const above = target === undefined ? undefined : yield* store.run("findChild", target);
-        if (!above?.agent || above.id === thisChild()?.brief.id)
-          pi.sendMessage(message, { triggerTurn: false });
-        // A copy that has ended has no model left to tell.
-        else yield* Effect.ignore(Effect.tryPromise(() => sendToChild(home, above.id, message.content)));
-        return outcome;
-      }),
+      Effect.andThen(checkTargetAtRest(child, change), operation).pipe(
+        Effect.tap((outcome) => this.#tellModel(child, change, outcome)),
+      ),
     );
     if (!outcome) throw new Fault("busy", "The session closed first, so nothing was changed.");
     return outcome;
+  }
+
+  #tellModel(child: AgentChild, change: Change, outcome: JoinOutcome): Operation<void> {
+    return Effect.map(agentAbove(child, change), (above) => {
+      // A copy that has ended has no model left to tell.
+      if (outcome.paths.length > 0 && !above)
+        this.#pi.sendMessage(changeMessage(child, change, outcome), { triggerTurn: false });
+    });
   }
 }
