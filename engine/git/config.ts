@@ -19,10 +19,7 @@ export interface ConfigEntry {
 export interface Config {
   /** In the order that Git reads them: the last wins. */
   readonly entries: readonly ConfigEntry[];
-  /** Changes when any value does. */
-  readonly fingerprint: string;
   get(key: string): string | undefined;
-  all(key: string): string[];
   flag(key: string, fallback: boolean): boolean;
 }
 
@@ -56,19 +53,16 @@ export function expandPath(folder: string, value: string): string {
 }
 
 function configOf(entries: readonly ConfigEntry[]): Config {
-  const byKey = Map.groupBy(entries, (entry) => entry.key);
+  const values = new Map<string, string | undefined>(entries.map(({ key, value }) => [key, value]));
   // Some keys are asked for once a file, so each spelling is resolved once.
-  const find = (key: string): ConfigEntry[] => {
-    if (!byKey.has(key))
-      byKey.set(key, byKey.get(key.replace(/^[^.]*|[^.]*$/g, (part) => part.toLowerCase())) ?? []);
-    return byKey.get(key) as ConfigEntry[];
+  const get = (key: string): string | undefined => {
+    if (!values.has(key))
+      values.set(key, values.get(key.replace(/^[^.]*|[^.]*$/g, (part) => part.toLowerCase())));
+    return values.get(key);
   };
-  const get = (key: string): string | undefined => find(key).at(-1)?.value;
   return {
     entries,
-    fingerprint: fingerprintOf(entries),
     get,
-    all: (key) => find(key).map((entry) => entry.value),
     flag(key, fallback) {
       const value = get(key);
       const flag = value === undefined ? fallback : parseFlag(value);

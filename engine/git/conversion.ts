@@ -17,7 +17,6 @@ export interface Conversion {
   readonly filter: string | undefined;
   readonly encoding: string | undefined;
   readonly lineEndings: LineEndings | undefined;
-  readonly normalisesLineEndings: boolean;
   readonly ident: boolean;
 }
 
@@ -44,7 +43,7 @@ export function conversionFor({ config }: Repository, attributes: Attributes): C
   const lineEndings = lineEndingsFor(config, attributes);
   const ident = attributes.get("ident") === true;
   if (filter === undefined && !encoding && !lineEndings && !ident) return undefined;
-  return { filter, encoding, lineEndings, normalisesLineEndings: lineEndings !== undefined, ident };
+  return { filter, encoding, lineEndings, ident };
 }
 
 /** Changes only with the config that conversions depend on. */

@@ -18,15 +18,14 @@ export interface Index {
   get(path: RepoPath): IndexEntry | undefined;
   /** Whether some entry lies beneath the path. */
   hasFolder(path: RepoPath): boolean;
-  /** The entries directly in a folder. */
-  within(folder: RepoPath): IndexEntry[];
 }
 
 const indexes = parsedFiles<Index>();
 
 function indexOver(table: EntryTable, signature: string, modified: number): Index {
-  /** The first position from `low` on whose path does not sort before `path`. */
-  const seek = (path: RepoPath, low = 0): number => {
+  /** The first position whose path does not sort before `path`. */
+  const seek = (path: RepoPath): number => {
+    let low = 0;
     for (let high = table.count; low < high;) {
       const middle = (low + high) >>> 1;
       if (table.pathAt(middle) < path) low = middle + 1;
@@ -46,19 +45,6 @@ function indexOver(table: EntryTable, signature: string, modified: number): Inde
       return pathAt(position) === path ? table.entryAt(position) : undefined;
     },
     hasFolder: (path) => pathAt(seek(prefixOf(path)))?.startsWith(prefixOf(path)) ?? false,
-    within(folder) {
-      const prefix = prefixOf(folder);
-      const entries: IndexEntry[] = [];
-      for (let position = seek(prefix); position < table.count;) {
-        const entry = table.entryAt(position++);
-        if (!entry.path.startsWith(prefix)) break;
-        const slash = entry.path.indexOf("/", prefix.length);
-        // "0" is the character after the slash, so this skips the whole subfolder.
-        if (slash !== -1) position = seek(`${entry.path.slice(0, slash)}0`, position);
-        else if (entry.path !== entries.at(-1)?.path) entries.push(entry);
-      }
-      return entries;
-    },
   };
 }
 

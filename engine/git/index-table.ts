@@ -13,7 +13,7 @@ export const INDEX_HEADER_BYTES = 12;
 /** The 16 bits after an entry's id. */
 export const Flag = { assumeUnchanged: 0x8000, extended: 0x4000, stage: 0x3000, length: 0x0fff } as const;
 /** The next 16 bits, if the entry is extended. */
-export const ExtendedFlag = { skipWorktree: 0x4000, intentToAdd: 0x2000 } as const;
+export const ExtendedFlag = { skipWorktree: 0x4000 } as const;
 
 const MAX_PATH_BYTES = 32_768;
 
@@ -26,7 +26,6 @@ export interface IndexEntry {
   readonly stat: Buffer;
   readonly skipWorktree: boolean;
   readonly assumeUnchanged: boolean;
-  readonly intentToAdd: boolean;
 }
 
 /** Entries by position, sorted by path and then stage. */
@@ -164,7 +163,6 @@ export function parseIndexTable(path: string, data: Buffer, hash: HashFormat): I
       stat: data.subarray(start, start + STAT_BYTES),
       skipWorktree: (extended & ExtendedFlag.skipWorktree) !== 0,
       assumeUnchanged: (flags & Flag.assumeUnchanged) !== 0,
-      intentToAdd: (extended & ExtendedFlag.intentToAdd) !== 0,
     };
   };
   const extensions = readExtensions(path, data.subarray(at, end));

@@ -10,8 +10,6 @@ import { OBJECT_CACHE } from "./pack.ts";
 
 /** A repository's objects. Whatever is read is checked against its id. */
 export interface ObjectDatabase extends ObjectReader {
-  /** Whether the object is on disk now. It is never fetched. */
-  has(id: Oid): boolean;
   /** The object's bytes in bounded memory. Damage may show only after the last chunk. */
   stream(id: Oid): AsyncIterable<Buffer>;
   /** Spares the next reader the disk, for an object that has just been stored. */
@@ -125,10 +123,5 @@ export function openObjectDatabase(
     }
   }
 
-  const has = (id: Oid): boolean => {
-    // An open pack may have been deleted since it was listed.
-    rescan();
-    return id === emptyTree || (search(id, () => true) ?? false);
-  };
-  return { hash, read, size, stream, has, remember: (id, object) => void cache.set(id + folder, object) };
+  return { hash, read, size, stream, remember: (id, object) => void cache.set(id + folder, object) };
 }

@@ -26,7 +26,7 @@ export function isRegular(mode: number): boolean {
 }
 
 /** Git's order: a folder sorts as if its name ended in a slash. */
-export function sortKey({ name, mode }: Omit<TreeEntry, "id">): string {
+function sortKey({ name, mode }: Omit<TreeEntry, "id">): string {
   return mode === Mode.folder ? `${name}/` : name;
 }
 

@@ -51,7 +51,6 @@ function expectSameAsGit(repo) {
   const entries = listed(repo);
   expect(entries.map(({ path }) => index.get(path))).toMatchObject(entries);
   for (const folder of new Set(["", ...entries.flatMap(({ path }) => foldersAbove(path))])) {
-    expect(index.within(folder)).toMatchObject(entries.filter(({ path }) => folderOf(path) === folder));
     expect([index.hasFolder(folder), index.get(folder)]).toEqual([true, undefined]);
   }
   expect(["a", "d/e0", "man", "zz"].filter(index.hasFolder)).toEqual([]);
@@ -97,11 +96,7 @@ describe.each(["sha1", "sha256"])("reading with %s", (format) => {
       `100644 ${blob} 0\t${"long".repeat(1100)}/x`,
     ]);
     const index = expectSameAsGit(repo);
-    expect([index.get("intended").intentToAdd, index.get("a").intentToAdd, index.get("many/3")]).toEqual([
-      true,
-      false,
-      undefined,
-    ]);
+    expect([index.get("intended")?.path, index.get("many/3")]).toEqual(["intended", undefined]);
     expect(index.get("d/a").stat.readUInt32BE(20)).toBe(statSync(repo.path("d/a")).ino % 2 ** 32);
     expect(index.modified).toBe(statSync(repo.path(".git/index")).mtimeMs);
     expect(index.signature).not.toBe(before.signature);
@@ -118,7 +113,7 @@ test("a sparse index reads as its files", () => {
 
 test("a missing index is empty", () => {
   const index = readIndex(openRepository(repository().root));
-  expect([index.within(""), index.get("a"), index.hasFolder("")]).toEqual([[], undefined, false]);
+  expect([index.get("a"), index.hasFolder("")]).toEqual([undefined, false]);
 });
 
 test.each(["sha1", "sha256"])("writes the very bytes that Git does (%s)", (format) => {
@@ -181,10 +176,11 @@ describe("damage", () => {
       repo.git("rm", "-q", "a");
       const opened = openRepository(repo.root);
       const body = readFileSync(repo.path(".git/index")).subarray(0, -20);
+      const paths = listed(repo).map(({ path }) => path);
       let faults = 0;
       const property = fc.property(damage, (harm) => {
         repo.write({ ".git/index": Buffer.concat([harm(body), Buffer.alloc(20)]) });
-        const result = outcome(() => ["", "d", "d/e"].flatMap(readIndex(opened).within));
+        const result = outcome(() => paths.map(readIndex(opened).get));
         if (result instanceof Fault) faults++;
         return !(result instanceof Fault) || result.message.includes(".git/index");
       });

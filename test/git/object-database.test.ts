@@ -49,7 +49,6 @@ function misread(repo, objects = openRepository(repo.root).objects) {
   expect(expected.size).toBeGreaterThan(2);
   return [...expected].filter(
     ([id, { type, data }]) =>
-      !objects.has(id) ||
       objects.size(id) !== data.length ||
       objects.read(id).type !== type ||
       !objects.read(id).data.equals(data),
@@ -118,7 +117,7 @@ describe("reading", () => {
     );
     expect(blobs.length).toBeGreaterThan(257);
     expect(misread(repo)).toEqual([]);
-    expect(openRepository(repo.root).objects.has(blobs[0].id)).toBe(false);
+    expect(() => openRepository(repo.root).objects.read(blobs[0].id)).toThrow("is missing");
   });
 
   test("offsets past 2 and 4 GiB, in an index that Git reads alike", () => {
@@ -144,7 +143,7 @@ describe("reading", () => {
       ".git/objects/info/alternates": `"${first.root}/\\056git/objects"\n${third.root}/.git/objects\n`,
     });
     expect(misread(third)).toEqual([]);
-    expect(openRepository(third.root).objects.has(first.git("rev-parse", "HEAD"))).toBe(true);
+    expect(openRepository(third.root).objects.read(first.git("rev-parse", "HEAD")).type).toBe("commit");
   });
 
   test("a partial clone fetches what it lacks", () => {
@@ -154,7 +153,7 @@ describe("reading", () => {
     origin.git("clone", "-q", "--filter=blob:none", `file://${origin.root}`, clone.root);
     const { objects } = openRepository(clone.root);
     const id = origin.git("rev-parse", "HEAD~3:dir/file");
-    expect(objects.has(id)).toBe(false);
+    expect(clone.git("rev-list", "--objects", "--all", "--missing=print")).toContain(`?${id}`);
     expect(objects.read(id).data.toString()).toBe(numbered(200, { 60: "edited" }));
     const unreachable = origin.git("rev-parse", "HEAD~4:dir/file");
     rmSync(origin.root, { recursive: true });
@@ -168,13 +167,14 @@ describe("reading", () => {
     const doomed = repo.commit({ doomed: "soon" });
     repo.git("repack", "-adq");
     const { objects } = openRepository(repo.root);
+    const unread = repo.git("rev-parse", "HEAD:doomed");
     objects.read(doomed);
     repo.git("reset", "-q", "--hard", "HEAD~");
     repo.git("reflog", "expire", "--expire=now", "--all");
     const later = repo.commit({ later: "new" });
     repo.git("gc", "-q", "--prune=now");
     expect(objects.read(later).type).toBe("commit");
-    expect(objects.has(doomed)).toBe(false);
+    expect(() => objects.read(unread)).toThrow("is missing");
     expect(misread(repo, objects)).toEqual([]);
   });
 

@@ -114,7 +114,8 @@ describe("a pending pack", () => {
     pack.commit(() => repo.git("gc", "-q", "--prune=now"));
     expect(repo.git("cat-file", "-s", id)).toBe(String(LARGE.length));
     repo.git("gc", "-q", "--prune=now");
-    expect([packFiles(repo, ".pack").length, openRepository(repo.root).objects.has(id)]).toEqual([1, false]);
+    expect(packFiles(repo, ".pack")).toHaveLength(1);
+    expect(() => openRepository(repo.root).objects.read(id)).toThrow("is missing");
   });
 
   test("loses nothing while two processes write, read and fold beside git gc", async () => {
@@ -182,12 +183,11 @@ describe("upkeep", () => {
     foldPacks(opened);
     expect(packFiles(repo, ".pack")).toHaveLength(13);
     ids.push(...save(opened, texts(10, "more")));
-    expect(opened.objects.has(ids[0])).toBe(true);
     removeAbandonedPackFiles(opened);
     foldPacks(opened);
     expect(packFiles(repo, ".pack")).toHaveLength(5);
     expect([...indexed, kept].every(existsSync)).toBe(true);
-    expect(ids.map((id) => opened.objects.read(id).type)).toEqual(ids.map(() => "blob"));
+    expect(ids.map((id) => repo.git("cat-file", "-t", id))).toEqual(ids.map(() => "blob"));
     expectSound(repo);
   });
 

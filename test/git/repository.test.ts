@@ -94,7 +94,11 @@ describe("discovery", () => {
     vi.stubEnv("GIT_CONFIG", other.path(".git/config"));
     vi.stubEnv("GIT_OBJECT_DIRECTORY", other.path(".git/objects"));
     const opened = openRepository(repo.root);
-    expect([opened.root, opened.hash.name, opened.objects.has(head)]).toEqual([repo.root, "sha1", true]);
+    expect([opened.root, opened.hash.name, opened.objects.read(head).type]).toEqual([
+      repo.root,
+      "sha1",
+      "commit",
+    ]);
     expect(runGit(repo.root, ["ls-files"]).toString()).toBe("a\n");
     expect(() => runGit(repo.root, ["cat-file", "-p", "nothing"])).toThrow(
       fault("program", "Not a valid object"),
@@ -112,7 +116,7 @@ describe("config", () => {
       '[Test "Sub.X"]\nBare\nempty =\nn = 2\nlist = a\nlist = "b\\nc é"\n',
     );
     const { config } = openRepository(repo.root);
-    expect(config.all("TEST.Sub.X.List")).toEqual(["a", "b\nc é"]);
+    expect(config.get("TEST.Sub.X.List")).toBe("b\nc é");
     expect(config.get("test.sub.x.list")).toBeUndefined();
     expect(["bare", "empty", "n", "absent"].map((key) => config.flag(`test.Sub.X.${key}`, false))).toEqual([
       true,
@@ -127,7 +131,7 @@ describe("config", () => {
     const repo = repository();
     const home = checkout(scratch());
     vi.stubEnv("HOME", home.root);
-    const before = openRepository(repo.root).config.fingerprint;
+    expect(value(repo)).toBeUndefined();
     home.write({ ".config/git/config": "[test]\nvalue = 1\n" });
     expect(value(repo)).toBe("1");
     home.write({ ".gitconfig": "[include]\npath = ~/included\n" });
@@ -138,7 +142,6 @@ describe("config", () => {
     }
     home.write({ nested: "[test]\nvalue = 5\n" });
     expect(value(repo)).toBe("5");
-    expect(openRepository(repo.root).config.fingerprint).not.toBe(before);
   });
 
   test("keeps worktrees apart when their config can differ", () => {
