@@ -38,7 +38,7 @@ const RETRY_MS = 10_000;
 const START_MS = 30_000;
 const ABORT_MS = 5000;
 
-export interface Consumer {
+interface Consumer {
   /** Stored with each child. A session has at most one supervisor of a name. */
   readonly name: string;
   /** Its results may be awaited inside a tool call, so its joins cannot wait for that call to end. */

@@ -33,7 +33,7 @@ const LAUNCH = 'cd /; NODE_OPTIONS= BUN_BE_BUN=1 exec "$1" "$2" "$3" $$ 2>>"$4"'
 const LAUNCH_THEN_SHELL = `trap : INT; (${LAUNCH}); [ -S "$3" ] && exit; cd "$5"; exec "\${SHELL:-/bin/sh}"`;
 
 /** Gives one launcher its order, over a socket that exists only until then. */
-export interface Handover {
+interface Handover {
   /** What the pane must run. It holds nothing secret. */
   readonly argv: string[];
   /** Waits for the child to start, and gives up once `paneExists` says that it never will. */

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 
-const Process = Schema.Struct({ boot: Schema.String, pid: Schema.Int, start: Schema.String });
+export const Process = Schema.Struct({ boot: Schema.String, pid: Schema.Int, start: Schema.String });
 
 const Pane = Schema.Struct({
   /** The socket of the server that holds the pane. */

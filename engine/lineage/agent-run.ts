@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { Placement } from "../hosts/placement.ts";
+import { Placement, Process } from "../hosts/placement.ts";
 import type { Key } from "./tables.ts";
 
 const Text = Schema.String;
@@ -40,7 +40,7 @@ export type Ending = typeof Ending.Type;
 /** One supervisor's hold on a child. It listens on a socket named by `token` for as long as it lives. */
 export const Lease = Schema.Struct({
   token: Text,
-  process: Schema.Struct({ boot: Text, pid: Amount, start: Text }),
+  process: Process,
 });
 export type Lease = typeof Lease.Type;
 

@@ -24,7 +24,7 @@ import { Meter } from "./meter.ts";
 const EXIT_MS = 10_000;
 
 /** What the hooks that are loaded now do about events from outside. */
-export interface Reactions {
+interface Reactions {
   /** Returns whether the child was busy. */
   obey(order: Order): boolean;
   spent(): void;

@@ -9,7 +9,7 @@ import { piTui } from "./toolkit.ts";
 
 const SIDE_BY_SIDE = 84;
 
-export interface Frame {
+interface Frame {
   readonly theme: Theme;
   readonly entries: readonly Entry[];
   readonly chosen: Entry;
