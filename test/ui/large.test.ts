@@ -32,7 +32,7 @@ test("/replicas shows both ends of a 100,000-line diff, and pages back through a
   screen.press("d");
   await screen.shows("diff 0%", /│ \+1\n/);
   screen.press("End");
-  expect(await screen.shows("diff 100%")).toContain("+100000");
+  expect(await screen.shows("│ +100000")).toContain("diff 100%");
 });
 
 test("paging back through a session gives each whole line once, and never the line being written", async () => {
@@ -66,7 +66,7 @@ test("a pager lays out only the blocks near its window", () => {
   expect(asked.size).toBeLessThan(10);
 });
 
-test("the widget fits any terminal, whatever its rows hold", () => {
+test("the widget fits any terminal, whatever its rows hold", async () => {
   useToolkit({ tui });
   const theme = { fg: (_, text) => `\x1b[31m${text}\x1b[39m`, bold: (text) => text };
   const text = fc.string({
@@ -92,5 +92,5 @@ test("the widget fits any terminal, whatever its rows hold", () => {
       expect(lines.filter((line) => tui.visibleWidth(line) > width || line.includes("\n"))).toEqual([]);
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
 });
