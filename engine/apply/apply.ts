@@ -23,7 +23,7 @@ import { type Kept, rollBack } from "./roll-back.ts";
 import { stage } from "./stage.ts";
 import type { Expected, Step } from "./step.ts";
 import { isDiverted, place, removeIfEmpty, replace } from "./swap.ts";
-import { syncAll, Syncs } from "./syncs.ts";
+import { syncAll } from "./syncs.ts";
 
 export interface ApplyRequest extends Pick<Journal, "id" | "receipt"> {
   readonly home: string;
@@ -93,10 +93,13 @@ async function prepare(folder: string, request: ApplyRequest, steps: readonly St
   const { repo, id, receipt, ground } = request;
   const { made, emptied } = ground;
   openJournal(folder, repo, id);
-  const syncs = new Syncs();
-  const journal = { id, root: repo.root, steps: await stage(folder, steps, syncs), made, emptied, receipt };
+  const journal = { id, root: repo.root, steps: await stage(folder, steps), made, emptied, receipt };
   writeFileSync(join(folder, STAGED), JSON.stringify(journal), { mode: 0o600 });
-  await syncs.finish([join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
+  // Only now: a sync that is under way makes the file system wait before it creates the next file.
+  const files = steps.flatMap(({ after }, index) =>
+    after && !after.symlink ? [stageFile(folder, `${index}.new`)] : [],
+  );
+  await syncAll([...files, join(folder, STAGED), join(folder, "stage"), folder, dirname(folder)]);
   return journal;
 }
 

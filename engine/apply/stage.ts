@@ -6,7 +6,6 @@ import { ownerOf, type StatBlock } from "../snapshot/stat.ts";
 import { formOf, writeContent } from "../snapshot/working-files.ts";
 import { type JournalStep, stageFile } from "./journal.ts";
 import type { Step } from "./step.ts";
-import type { Syncs } from "./syncs.ts";
 
 /** A replaced file keeps its owner and group, where we may give it them. */
 function keepOwner(file: string, stat: StatBlock): void {
@@ -18,8 +17,7 @@ function keepOwner(file: string, stat: StatBlock): void {
   }
 }
 
-/** Each file goes to `syncs` as soon as it is written. */
-export async function stage(folder: string, steps: readonly Step[], syncs: Syncs): Promise<JournalStep[]> {
+export async function stage(folder: string, steps: readonly Step[]): Promise<JournalStep[]> {
   const staged: JournalStep[] = [];
   const written = openSync(stageFile(folder, "written"), "wx", 0o600);
   let end = 0;
@@ -31,7 +29,6 @@ export async function stage(folder: string, steps: readonly Step[], syncs: Syncs
         await writeContent(file, content, after);
         if (before) keepOwner(file, before.stat);
         const { symlink, permissions } = after;
-        if (!symlink) await syncs.add(file);
         const small = Buffer.isBuffer(content);
         state = {
           raw: await hashContent(hash, content),
