@@ -128,6 +128,8 @@ try {
 
   await pi.prompt("/replica-directory shared");
   const idle = await replicate(pi, IDLE_COPIES);
+  // V8 collects the launches' garbage in the first seconds of rest.
+  await sleep(2 * IDLE_MS);
   await pi.vitals();
   await sleep(IDLE_MS);
   report(

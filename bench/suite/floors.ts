@@ -12,6 +12,7 @@ import {
 import { syncAll } from "../../engine/apply/syncs.ts";
 import { onDisk } from "../../engine/git/path.ts";
 import { runGit } from "../../engine/git/program.ts";
+import { RESET } from "./contender.ts";
 import type { Arena } from "./scenarios.ts";
 import { quote } from "./shell.ts";
 import { Stopwatch, type Timing } from "./timing.ts";
@@ -20,6 +21,7 @@ export async function measureFloors(
   { ours, shell, pick, slowRounds }: Arena,
   folder: string,
 ): Promise<Record<string, Timing>> {
+  await shell.run(`cd ${quote(ours.root)}; ${RESET}`);
   const watch = new Stopwatch();
   const tracked = runGit(ours.root, ["ls-files", "-z"]).toString("latin1").split("\0").slice(0, -1);
   const files = tracked.map((path) => onDisk(ours.root, path));

@@ -36,7 +36,8 @@ export function inflateAt(file: ByteFile, start: number, size: number): Buffer {
       throw inflateFault(file, start, error);
     }
     if (data.length !== size) throw wrongSize();
-    return data;
+    // A cached slice of Node's shared pool would keep all of the pool's slab alive.
+    return data.buffer.byteLength > size + 64 ? Buffer.from(new Uint8Array(data).buffer) : data;
   }
 }
 

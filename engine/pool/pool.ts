@@ -63,6 +63,6 @@ export const directPool: Layer.Layer<Pool> = Layer.effect(
   Pool,
   Effect.gen(function* () {
     const helpers = yield* openThreads({ worker: WORKER, count: LANES - 1, eager: true });
-    return makePool((yield* Effect.promise(() => import("./worker.ts"))).default, helpers, START_MS);
+    return makePool((yield* Effect.promise(() => import("./tasks.ts"))).runTask, helpers, START_MS);
   }),
 );

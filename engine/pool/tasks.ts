@@ -19,9 +19,10 @@ import { takeCheckpoint } from "../snapshot/checkpoint.ts";
 import { locate } from "../snapshot/locate.ts";
 import { takeSnapshot } from "../snapshot/snapshot.ts";
 import { helpSweep } from "../snapshot/sweep.ts";
+import { type Call, type Reply, toReply } from "./remote.ts";
 
 /** Everything that runs in the pool, by name. Each takes and returns plain data. */
-export const tasks = {
+const tasks = {
   locate,
   repositoryFeatures,
   takeSnapshot,
@@ -66,3 +67,7 @@ export const tasks = {
 };
 
 export type Tasks = typeof tasks;
+
+export function runTask({ name, input }: Call): Promise<Reply> {
+  return toReply(() => tasks[name as keyof Tasks](input as never));
+}

@@ -38,6 +38,8 @@ function startThreads(
     idleTimeout: IDLE_MS,
     closeTimeout: LONGEST_TIMER_MS,
     recordTiming: false,
+    // Otherwise an idle thread sleeps where no timer can run.
+    atomics: "disabled",
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
     env: SHARE_ENV as unknown as Record<string, string>,
     execArgv: [],

@@ -1,6 +1,7 @@
-import { type Call, type Reply, toReply } from "./remote.ts";
-import { tasks } from "./tasks.ts";
+import { thenCollect } from "./collect.ts";
+import type { Call, Reply } from "./remote.ts";
+import { runTask } from "./tasks.ts";
 
-export default function answer({ name, input }: Call): Promise<Reply> {
-  return toReply(() => (tasks as Record<string, (input: never) => unknown>)[name]?.(input as never));
+export default function answer(call: Call): Promise<Reply> {
+  return thenCollect(() => runTask(call));
 }

@@ -54,9 +54,11 @@ export function loadCache(file: string): ListingCache {
   try {
     const head = readAt(fd, 0, GENERATION_BYTES);
     const generation = head.length === GENERATION_BYTES ? head.readUInt32BE() : 0;
-    const known = loaded.get(file);
-    const cache = known?.generation === generation ? { ...known } : emptyCache(file, generation);
-    let tail = readAt(fd, cache.end, fstatSync(fd).size);
+    const { ino, size } = fstatSync(fd);
+    // Not by name, since a cache moves with its checkout.
+    const key = `${ino} ${generation}`;
+    const cache = { ...(loaded.get(key) ?? emptyCache(file, generation)), file };
+    let tail = readAt(fd, cache.end, size);
     while (tail.length >= BATCH_HEAD_BYTES) {
       const batch = tail.subarray(BATCH_HEAD_BYTES, BATCH_HEAD_BYTES + tail.readUInt32BE(0));
       if (crc32(batch, LAYOUT) !== tail.readUInt32BE(4)) break;
@@ -68,7 +70,7 @@ export function loadCache(file: string): ListingCache {
       tail = tail.subarray(BATCH_HEAD_BYTES + batch.length);
     }
     cache.damaged = tail.length > 0;
-    loaded.set(file, cache);
+    loaded.set(key, cache);
     return cache;
   } finally {
     closeSync(fd);

@@ -11,8 +11,19 @@ export const NO_STAT: StatBlock = Buffer.alloc(STAT_BYTES);
 
 const SECOND = 1_000_000_000n;
 
+const SLAB_BYTES = 256 * STAT_BYTES;
+let slab = Buffer.alloc(0);
+
+/** Not from Node's shared pool: a scan keeps every block, and each would keep the garbage around it alive. */
+function newBlock(): StatBlock {
+  if (slab.length === 0) slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
+  const block = slab.subarray(0, STAT_BYTES);
+  slab = slab.subarray(STAT_BYTES);
+  return block;
+}
+
 export function toStatBlock(stats: BigIntStats): StatBlock {
-  const block = Buffer.allocUnsafe(STAT_BYTES);
+  const block = newBlock();
   const { ctimeNs, mtimeNs, dev, ino, mode, uid, gid, size } = stats;
   const fields = [
     ctimeNs / SECOND,

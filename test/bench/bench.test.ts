@@ -12,7 +12,7 @@ test("the benchmark times every contender on a clone, and leaves the repository 
   );
   const home = `${scratch()}/state`;
   const before = filesUnder(repo.path(".git"));
-  const scenarios = ["join", "large-join", "snapshot", "fork", "command"];
+  const scenarios = ["join", "snapshot", "fork", "command", "large-join"];
   const { json, stderr } = replicate(
     home,
     repo.root,
