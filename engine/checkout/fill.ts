@@ -6,7 +6,7 @@ import { openGitDirectory, openRepository } from "../git/repository.ts";
 import { cloneFile } from "../platform/file-system.ts";
 import { type Board, claim } from "../pool/board.ts";
 import { keptFacts } from "../snapshot/facts.ts";
-import { type Entry, Flag, splitListings } from "../snapshot/listing.ts";
+import { bytesOf, type Entry, Flag, splitListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { treeRules } from "../snapshot/rules.ts";
 import { diskMode, isSymlink, permissions, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
@@ -81,7 +81,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
     );
   };
 
-  for (const [ordinal, listing] of splitListings(Buffer.from(plan.listings)).entries()) {
+  for (const [ordinal, listing] of splitListings(bytesOf(plan.listings)).entries()) {
     if (!(listing.flags & Flag.pending) || (board && !claim(board, ordinal))) continue;
     for (const [index, name] of listing.names.entries()) {
       let flags = listing.flagsOf(index);

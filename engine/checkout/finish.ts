@@ -7,7 +7,7 @@ import { childPath, type RepoPath } from "../git/path.ts";
 import { openGitDirectory } from "../git/repository.ts";
 import { Mode } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
-import { Flag, FOLDER_ITSELF, ID_OFFSET, type Listing, splitListings } from "../snapshot/listing.ts";
+import { bytesOf, Flag, FOLDER_ITSELF, ID_OFFSET, type Listing, splitListings } from "../snapshot/listing.ts";
 import { writeCache } from "../snapshot/listing-cache.ts";
 import { recordOf } from "../snapshot/names.ts";
 import { changedAt, statBlock, type StatBlock } from "../snapshot/stat.ts";
@@ -28,7 +28,11 @@ const UNVOUCHED = Flag.hidden | Flag.absent | Flag.nested;
 
 function encodeIndex(hash: HashFormat, listings: readonly Listing[]): Buffer {
   const byFolder = new Map(listings.map((listing) => [listing.folder, listing]));
-  const writer = indexWriter(hash);
+  // An index entry is a listing's entry without one id, and with the folder in its path.
+  const writer = indexWriter(
+    hash,
+    listings.reduce((sum, { data, count, folder }) => sum + data.length + count * folder.length, 0),
+  );
   const trees: CachedTree[] = [];
 
   const add = (listing: Listing): number => {
@@ -75,7 +79,7 @@ function markRacy(listing: Listing, now: number): void {
 
 export function finishCheckout({ home, id, root, plan, branch }: FinishRequest): void {
   const repo = openGitDirectory(plan.part.repository);
-  const data = Buffer.from(plan.listings);
+  const data = bytesOf(plan.listings);
   const listings = splitListings(data);
   const index = encodeIndex(repo.hash, listings);
   const name = recordOf(id, plan.part.prefix);

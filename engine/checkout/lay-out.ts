@@ -4,7 +4,7 @@ import { childPath, onDisk, type RepoPath } from "../git/path.ts";
 import { cacheFile } from "../home.ts";
 import { readNames, removeTree } from "../platform/file-system.ts";
 import { type Board, close } from "../pool/board.ts";
-import { Flag, type Listing, splitListings } from "../snapshot/listing.ts";
+import { bytesOf, Flag, type Listing, type SharedListings, splitListings } from "../snapshot/listing.ts";
 import { loadCache } from "../snapshot/listing-cache.ts";
 import { diskMode, isFolder, isSymlink, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
 import { type Stale, sweeper } from "../snapshot/sweep.ts";
@@ -12,7 +12,7 @@ import { type Stale, sweeper } from "../snapshot/sweep.ts";
 export interface LayOutRequest {
   readonly home: string;
   readonly root: string;
-  readonly listings: SharedArrayBuffer;
+  readonly listings: SharedListings;
   readonly board?: Board | undefined;
 }
 
@@ -29,7 +29,7 @@ function makeWritable(folder: string | Buffer, stat = statBlock(folder) as StatB
 
 /** Returns how many files are left to write. Nothing that the plan does not name survives. */
 export function layOut({ home, root, listings, board }: LayOutRequest): number {
-  const plan = new Map(splitListings(Buffer.from(listings)).map((listing) => [listing.folder, listing]));
+  const plan = new Map(splitListings(bytesOf(listings)).map((listing) => [listing.folder, listing]));
   const spare = loadCache(cacheFile(home, root));
   const sweep = sweeper(root, spare, board);
   let pending = 0;

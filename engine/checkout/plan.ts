@@ -5,7 +5,14 @@ import type { Repository } from "../git/repository.ts";
 import { diffTrees, Mode, sameVersion, treeLookup, type Version } from "../git/tree.ts";
 import type { Part } from "../lineage/child.ts";
 import { findAgain, type Included } from "../snapshot/included.ts";
-import { encodeListing, type Entry, Flag, type Listing, shareListings } from "../snapshot/listing.ts";
+import {
+  encodeListing,
+  type Entry,
+  Flag,
+  type Listing,
+  type SharedListings,
+  shareListings,
+} from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { entriesWith, type Scan } from "../snapshot/found.ts";
 import { NO_STAT, withDiskMode } from "../snapshot/stat.ts";
@@ -18,10 +25,16 @@ export interface PartPlan {
   /** Whether the listings describe the parent's files, so that those can be cloned. */
   readonly fromParent: boolean;
   /** One listing for each folder, the root's first. */
-  readonly listings: SharedArrayBuffer;
+  readonly listings: SharedListings;
 }
 
-export function planFromScan(repo: Repository, part: Part, scan: Scan, included: Included): PartPlan {
+export function planFromScan(
+  repo: Repository,
+  part: Part,
+  scan: Scan,
+  included: Included,
+  spent?: SharedArrayBuffer,
+): PartPlan {
   // Git has no tree for a folder that holds only these, yet the copy needs it.
   const treeless = [
     ...entriesWith(scan.listings, Flag.hidden | Flag.nested).map(({ path }) => path),
@@ -39,7 +52,12 @@ export function planFromScan(repo: Repository, part: Part, scan: Scan, included:
       return encodeListing(repo.hash, listing, entries);
     });
   const parent = { root: repo.root, gitDir: repo.gitDir };
-  return { part, parent, fromParent: true, listings: shareListings([...listings, ...included.listings]) };
+  return {
+    part,
+    parent,
+    fromParent: true,
+    listings: shareListings([...listings, ...included.listings], spent),
+  };
 }
 
 /**

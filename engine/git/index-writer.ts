@@ -28,9 +28,9 @@ export interface IndexWriter {
 }
 
 /** Builds a plain index: version 2, or 3 if an entry is skip-worktree. */
-export function indexWriter(hash: HashFormat): IndexWriter {
+export function indexWriter(hash: HashFormat, expectedBytes = 0): IndexWriter {
   // Zero-filled, which supplies the padding.
-  let data = Buffer.alloc(256 * 1024);
+  let data = Buffer.alloc(INDEX_HEADER_BYTES + expectedBytes);
   let end = INDEX_HEADER_BYTES;
   let count = 0;
   let version = 2;
@@ -38,7 +38,7 @@ export function indexWriter(hash: HashFormat): IndexWriter {
   /** Extends the file by `length` bytes, and returns where they start. */
   const reserve = (length: number): number => {
     if (end + length > data.length) {
-      const larger = Buffer.alloc(4 * (end + length));
+      const larger = Buffer.alloc(2 * (end + length));
       data.copy(larger, 0, 0, end);
       data = larger;
     }

@@ -20,6 +20,9 @@ export interface Snapshotted {
   readonly checkout: Operation<Copy>;
 }
 
+/** V8 does not count shared memory, and would let Pi's thread keep every finished plan's. So the next fork reuses it. */
+const spentPlans: WeakRef<SharedArrayBuffer>[] = [];
+
 /** Removes a copy's checkout, branch and refs, and makes its record say so. */
 export const abandonFork = Effect.fnUntraced(function* ({ id, name, parentCwd }: Child) {
   const [store, pool] = [yield* Store, yield* Pool];
@@ -58,6 +61,7 @@ export function snapshotParent(child: Child): Operation<Snapshotted> {
           home,
           copy: { id, name },
           root: target.root,
+          spent: spentPlans.pop()?.deref(),
           parent: fork && { id: target.id, fork },
         };
         return yield* withSweep(target.root, (board) => pool.run("takeSnapshot", { ...request, board }));
@@ -77,6 +81,7 @@ export function snapshotParent(child: Child): Operation<Snapshotted> {
 
     const checkout = Effect.gen(function* () {
       yield* writeCheckout(id, root, branch, plans, yield* pool.run("takeSpare", { home, repository, root }));
+      if (plans[0]) spentPlans.push(new WeakRef(plans[0].listings.buffer));
       // The parent's folder may be empty or ignored.
       if (subfolder) yield* Effect.tryPromise({ try: () => mkdir(cwd, { recursive: true }), catch: toFault });
       return (yield* store.run("markReady", { id, checkout: { ...planned, present: true } })) as Copy;

@@ -268,11 +268,19 @@ export function splitListings(data: Buffer): Listing[] {
 }
 
 /** Listings end to end, in memory that passes between threads without a copy. */
-export function shareListings(listings: readonly Listing[]): SharedArrayBuffer {
-  const shared = new SharedArrayBuffer(listings.reduce((sum, { data }) => sum + data.length, 0));
-  const target = Buffer.from(shared);
-  listings.reduce((at, { data }) => at + data.copy(target, at), 0);
+export type SharedListings = Uint8Array<SharedArrayBuffer>;
+
+/** `spent` is memory that nothing reads any more, and is used again if it is large enough. */
+export function shareListings(listings: readonly Listing[], spent?: SharedArrayBuffer): SharedListings {
+  const length = listings.reduce((sum, { data }) => sum + data.length, 0);
+  const memory = spent && spent.byteLength >= length ? spent : new SharedArrayBuffer(length + (length >> 4));
+  const shared = new Uint8Array(memory, 0, length);
+  listings.reduce((at, { data }) => at + data.copy(shared, at), 0);
   return shared;
+}
+
+export function bytesOf({ buffer, length }: SharedListings): Buffer {
+  return Buffer.from(buffer, 0, length);
 }
 
 export type ListingLookup = (folder: RepoPath) => Listing | undefined;

@@ -34,6 +34,8 @@ export interface SnapshotRequest {
   /** When the parent is itself a copy. */
   readonly parent?: { readonly id: string; readonly fork: Fork } | undefined;
   readonly board?: Board | undefined;
+  /** The memory of an earlier plan, for this one. */
+  readonly spent?: SharedArrayBuffer | undefined;
 }
 
 export interface Snapshot extends Pick<Fork, "start" | "positions" | "included" | "lacks"> {
@@ -45,7 +47,14 @@ export function repositoriesFile(home: string, id: string): string {
   return join(childFolder(home, id), "repositories");
 }
 
-export async function takeSnapshot({ home, copy, root, parent, board }: SnapshotRequest): Promise<Snapshot> {
+export async function takeSnapshot({
+  home,
+  copy,
+  root,
+  parent,
+  board,
+  spent,
+}: SnapshotRequest): Promise<Snapshot> {
   const start: Part[] = [];
   const positions: Position[] = [];
   const plans: PartPlan[] = [];
@@ -95,7 +104,7 @@ export async function takeSnapshot({ home, copy, root, parent, board }: Snapshot
       const missing = leftOutOf(found).filter(({ path, entry }) => isFolder(entry.stat) && !given.has(path));
       start.push(part);
       positions.push({ prefix, ...head, operation });
-      plans.push(planFromScan(repo, part, found, extra));
+      plans.push(planFromScan(repo, part, found, extra, prefix === "" ? spent : undefined));
       for (const path of extra.paths) included.push(childPath(prefix, path));
       lacks.push(...missing.slice(0, 1000).map(({ path }) => childPath(prefix, path)));
       return entriesWith(found.listings, Flag.nested).map(({ path }) => childPath(prefix, path));
