@@ -2,7 +2,7 @@
 // result once. Every step is recorded, so a later supervisor carries on wherever this one stops.
 import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { type Engine, openEngine, type Operation } from "../engine.ts";
@@ -97,7 +97,11 @@ export class Supervisor {
     setMaxListeners(0, this.#closing.signal);
     // Pi calls these in order: the gate opens, the joins behind it finish, and the inbox takes their results.
     this.#gate = new Gate(pi, ctx, consumer.awaitedInTools === true);
-    pi.on("turn_end", () => (this.#gate.heldByUser ? undefined : this.#settling.drained()));
+    pi.on("turn_end", async () => {
+      if (!this.#gate.heldByUser) await this.#settling.drained();
+      // What has just settled is posted a few promises later, and must not miss this turn.
+      await nextTurn();
+    });
     this.#inbox = new SessionInbox(pi, ctx, () => this.#children.expecting(), starting);
     pi.on("session_shutdown", () => this.#close());
     this.#listening = this.#holder.listen();
