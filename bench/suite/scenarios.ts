@@ -184,7 +184,7 @@ async function timeForks(arena: Arena, peers: readonly Contender[], suffix: stri
     await watch.time(RECYCLING, () => ours.recycle(recycled));
   }
   const { [WITH_SPARE]: withSpare, [RECYCLING]: recycling, ...fresh } = watch.timings();
-  const remark = `A spare${suffix} takes ${Math.round(spareBytes / 1e6)} MB of disk, and ${recycling?.medianMs.toFixed(0)} ms of background work to save and recycle.`;
+  const remark = `A spare${suffix && `${suffix},`} takes ${Math.round(spareBytes / 1e6)} MB of disk, and ${recycling?.medianMs.toFixed(0)} ms of background work to save and recycle.`;
   return [
     { work: `Fork with a spare${suffix}`, timings: { ...fresh, [PRODUCT]: withSpare as Timing }, remark },
     { work: `Fork without a spare${suffix}`, timings: fresh },
