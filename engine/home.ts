@@ -41,6 +41,10 @@ export function journalsFolder(home: string): string {
   return join(home, "journals");
 }
 
+export function locksFolder(home: string): string {
+  return join(home, "locks");
+}
+
 export function checkoutsFolder(home: string): string {
   return join(home, "checkouts");
 }

@@ -6,10 +6,18 @@ import { openGitDirectory, openRepository } from "../git/repository.ts";
 import { cloneFile } from "../platform/file-system.ts";
 import { type Board, claim } from "../pool/board.ts";
 import { keptFacts } from "../snapshot/facts.ts";
-import { bytesOf, type Entry, Flag, splitListings } from "../snapshot/listing.ts";
+import { bytesOf, type Entry, Flag, FOLDER_ITSELF, splitListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { treeRules } from "../snapshot/rules.ts";
-import { diskMode, isSymlink, permissions, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
+import {
+  diskMode,
+  isSymlink,
+  isSymlinkMode,
+  permissions,
+  sameStat,
+  statBlock,
+  type StatBlock,
+} from "../snapshot/stat.ts";
 import { matchesFile } from "../snapshot/sweep.ts";
 import { openVault } from "../snapshot/vault.ts";
 import { openWorkingFiles, withOriginalBytes, writeContent } from "../snapshot/working-files.ts";
@@ -83,7 +91,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
 
   for (const [ordinal, listing] of splitListings(bytesOf(plan.listings)).entries()) {
     if (!(listing.flags & Flag.pending) || (board && !claim(board, ordinal))) continue;
-    for (const [index, name] of listing.names.entries()) {
+    for (const [index, name] of listing.unpackNames().entries()) {
       let flags = listing.flagsOf(index);
       if (!(flags & Flag.pending)) continue;
       const path = childPath(listing.folder, name);
@@ -96,7 +104,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
         clone(
           from,
           to,
-          isSymlink(listing.data, listing.entryAt(index)),
+          isSymlinkMode(listing.diskModeOf(index)),
           flags & Flag.included ? retarget : undefined,
         );
       if (!cloned || !matchesFile(from, listing, index)) {
@@ -118,6 +126,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
       chmodSync(folder, mode & 0o7777);
       stat = statBlock(folder) as StatBlock;
     }
-    listing.seal(listing.flags & ~Flag.racy, stat);
+    listing.setStat(FOLDER_ITSELF, stat);
+    listing.seal(listing.flags & ~Flag.racy);
   }
 }

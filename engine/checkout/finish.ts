@@ -1,5 +1,6 @@
 // The last step of a checkout: its index, its worktree record and its stat cache.
-import { writeFileSync } from "node:fs";
+import { utimesSync, writeFileSync } from "node:fs";
+import { viewOf } from "../git/bytes.ts";
 import { STAT_BYTES } from "../git/index-file.ts";
 import { type CachedTree, indexWriter } from "../git/index-writer.ts";
 import type { HashFormat } from "../git/object.ts";
@@ -31,32 +32,32 @@ function encodeIndex(hash: HashFormat, listings: readonly Listing[]): Buffer {
   // An index entry is a listing's entry without one id, and with the folder in its path.
   const writer = indexWriter(
     hash,
-    listings.reduce((sum, { data, count, folder }) => sum + data.length + count * folder.length, 0),
+    listings.reduce((sum, { byteLength, count, folder }) => sum + byteLength + count * folder.length, 0),
   );
   const trees: CachedTree[] = [];
 
   const add = (listing: Listing): number => {
     const tree = { path: listing.folder, id: listing.tree, entries: 0, subtrees: 0 };
     trees.push(tree);
-    const { names, data } = listing;
+    const names = listing.unpackNames();
+    const prefix = childPath(listing.folder, "");
     for (let index = 0; index < names.length; index++) {
       const mode = listing.modeOf(index);
       if (mode === 0) continue;
-      const path = childPath(listing.folder, names[index] as RepoPath);
+      const name = names[index] as RepoPath;
       const flags = listing.flagsOf(index);
       const at = listing.entryAt(index);
       if (mode === Mode.folder) {
         tree.subtrees++;
-        tree.entries += add(byFolder.get(path) as Listing);
+        tree.entries += add(byFolder.get(prefix + name) as Listing);
         continue;
       }
       tree.entries++;
-      if (!(flags & UNVOUCHED)) writer.add(path, mode, data, at, at + ID_OFFSET);
+      if (!(flags & UNVOUCHED)) writer.add(prefix, name, mode, listing.view, at, at + ID_OFFSET);
       else {
-        const blank = Buffer.from(data.subarray(at, at + ID_OFFSET + hash.bytes)).fill(0, 0, STAT_BYTES);
-        const skipWorktree = (flags & Flag.skipWorktree) !== 0;
-        writer.add(path, mode, blank, 0, ID_OFFSET, {
-          skipWorktree,
+        const blank = Buffer.from(listing.memory.subarray(at, at + ID_OFFSET + hash.bytes));
+        writer.add(prefix, name, mode, viewOf(blank.fill(0, 0, STAT_BYTES)), 0, ID_OFFSET, {
+          skipWorktree: (flags & Flag.skipWorktree) !== 0,
           assumeUnchanged: (flags & Flag.assumeUnchanged) !== 0,
         });
       }
@@ -69,7 +70,7 @@ function encodeIndex(hash: HashFormat, listings: readonly Listing[]): Buffer {
 
 /** Marks what was written in the file system's present tick: an edit in that same tick would not show. */
 function markRacy(listing: Listing, now: number): void {
-  const isRecent = (index: number): boolean => changedAt(listing.data, listing.entryAt(index)) >= now;
+  const isRecent = (index: number): boolean => changedAt(listing.memory, listing.entryAt(index)) >= now;
   for (let index = 0; index < listing.count; index++) {
     const flags = listing.flagsOf(index);
     if (flags & Flag.watched && isRecent(index)) listing.setFlags(index, flags | Flag.racy);
@@ -77,20 +78,28 @@ function markRacy(listing: Listing, now: number): void {
   listing.seal((listing.flags & ~Flag.pending) | (isRecent(FOLDER_ITSELF) ? Flag.racy : 0));
 }
 
-export function finishCheckout({ home, id, root, plan, branch }: FinishRequest): void {
+// These two may run at once: the second changes no flag that the first reads.
+
+/** Makes the folder a linked worktree. */
+export function linkCheckout({ id, root, plan, branch }: FinishRequest): void {
   const repo = openGitDirectory(plan.part.repository);
-  const data = bytesOf(plan.listings);
-  const listings = splitListings(data);
-  const index = encodeIndex(repo.hash, listings);
+  const index = encodeIndex(repo.hash, splitListings(bytesOf(plan.listings)));
   const name = recordOf(id, plan.part.prefix);
   // The link comes first, because `git worktree prune` removes a record that has none.
   writeFileSync(`${root}/.git`, `gitdir: ${recordFolder(repo, name)}\n`);
-  const now = changedAt(statBlock(`${root}/.git`) as StatBlock);
   const head =
     branch === undefined
       ? { commit: plan.part.head ?? plan.part.commit }
       : { branch: `refs/heads/${branch}` };
   addRecord(repo, { name, root, head, index, parentGitDir: plan.parent?.gitDir });
-  for (const listing of listings) if (listing.flags & Flag.pending) markRacy(listing, now);
+}
+
+/** Keeps the plan as the checkout's stat cache. */
+export function cacheCheckout({ home, root, plan }: FinishRequest): void {
+  const data = bytesOf(plan.listings);
+  // Only a change to one of its files shows the file system's own clock.
+  utimesSync(root, new Date(), new Date());
+  const now = changedAt(statBlock(root) as StatBlock);
+  for (const listing of splitListings(data)) if (listing.flags & Flag.pending) markRacy(listing, now);
   writeCache(cacheFile(home, root), data);
 }

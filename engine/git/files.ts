@@ -1,6 +1,7 @@
 import {
   type BigIntStats,
   closeSync,
+  existsSync,
   fchmodSync,
   fsyncSync,
   openSync,
@@ -8,6 +9,7 @@ import {
   readFileSync,
   readSync,
   statSync,
+  unlinkSync,
   writeFileSync,
 } from "node:fs";
 import { LRUCache } from "lru-cache";
@@ -32,8 +34,12 @@ export function readOptional(path: string): Buffer | undefined {
   return statOf(path)?.isFile() ? unlessAbsent(() => readFileSync(path)) : undefined;
 }
 
+export function removeFile(path: string): void {
+  if (existsSync(path)) unlessAbsent(() => unlinkSync(path));
+}
+
 export function namesIn(folder: string): string[] {
-  return unlessAbsent(() => readdirSync(folder)) ?? [];
+  return (statOf(folder) && unlessAbsent(() => readdirSync(folder))) ?? [];
 }
 
 /** Differs between two versions of a file, unless the first was racy. */

@@ -1,6 +1,7 @@
 // Parses one index file. Entries stay in the file's bytes until they are asked for.
 import { createHash } from "node:crypto";
 import { Fault } from "../fault.ts";
+import { viewOf } from "./bytes.ts";
 import { damaged } from "./files.ts";
 import type { HashFormat, Oid } from "./object.ts";
 import type { RepoPath } from "./path.ts";
@@ -90,7 +91,7 @@ function checkedVersion(path: string, data: Buffer, hash: HashFormat): number {
 
 export function parseIndexTable(path: string, data: Buffer, hash: HashFormat): IndexTable {
   const version = checkedVersion(path, data, hash);
-  const view = new DataView(data.buffer, data.byteOffset, data.length);
+  const view = viewOf(data);
   const count = view.getUint32(8);
   const end = data.length - hash.bytes;
   const flagsAt = STAT_BYTES + hash.bytes;

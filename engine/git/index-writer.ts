@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { copyWords, putText, viewOf } from "./bytes.ts";
 import { ExtendedFlag, Flag, INDEX_HEADER_BYTES, MODE_AT, paddedLength, STAT_BYTES } from "./index-table.ts";
 import type { HashFormat, Oid } from "./object.ts";
 import { nameOf, type RepoPath } from "./path.ts";
@@ -14,11 +15,12 @@ export interface CachedTree {
 }
 
 export interface IndexWriter {
-  /** Call in index order. The stat block and the raw id are copied out of `source`. */
+  /** Call in index order. `folder` is empty or ends in a slash. The stat block and the raw id are copied out of `source`. */
   add(
-    path: RepoPath,
+    folder: RepoPath,
+    name: RepoPath,
     mode: number,
-    source: Buffer,
+    source: DataView,
     statAt: number,
     idAt: number,
     flags?: { skipWorktree?: boolean; assumeUnchanged?: boolean },
@@ -31,6 +33,7 @@ export interface IndexWriter {
 export function indexWriter(hash: HashFormat, expectedBytes = 0): IndexWriter {
   // Zero-filled, which supplies the padding.
   let data = Buffer.alloc(INDEX_HEADER_BYTES + expectedBytes);
+  let view = viewOf(data);
   let end = INDEX_HEADER_BYTES;
   let count = 0;
   let version = 2;
@@ -41,6 +44,7 @@ export function indexWriter(hash: HashFormat, expectedBytes = 0): IndexWriter {
       const larger = Buffer.alloc(2 * (end + length));
       data.copy(larger, 0, 0, end);
       data = larger;
+      view = viewOf(data);
     }
     return (end += length) - length;
   };
@@ -50,23 +54,22 @@ export function indexWriter(hash: HashFormat, expectedBytes = 0): IndexWriter {
   };
 
   return {
-    add(path, mode, source, statAt, idAt, flags) {
+    add(folder, name, mode, source, statAt, idAt, flags) {
       const flagsAt = STAT_BYTES + hash.bytes;
       const nameAt = flagsAt + (flags?.skipWorktree ? 4 : 2);
-      const at = reserve(paddedLength(nameAt + path.length));
-      // For so few bytes, loops beat calls into the runtime.
-      const target = data;
-      for (let i = 0; i < STAT_BYTES; i++) target[at + i] = source[statAt + i] as number;
-      for (let i = 0; i < hash.bytes; i++) target[at + STAT_BYTES + i] = source[idAt + i] as number;
-      target.write(path, at + nameAt, "latin1");
-      target.writeUInt32BE(mode, at + MODE_AT);
-      let bits = Math.min(path.length, Flag.length) | (flags?.assumeUnchanged ? Flag.assumeUnchanged : 0);
+      const length = folder.length + name.length;
+      const at = reserve(paddedLength(nameAt + length));
+      copyWords(source, statAt, view, at, STAT_BYTES);
+      copyWords(source, idAt, view, at + STAT_BYTES, hash.bytes);
+      putText(name, data, putText(folder, data, at + nameAt));
+      view.setUint32(at + MODE_AT, mode);
+      let bits = Math.min(length, Flag.length) | (flags?.assumeUnchanged ? Flag.assumeUnchanged : 0);
       if (flags?.skipWorktree) {
         version = 3;
         bits |= Flag.extended;
-        target.writeUInt16BE(ExtendedFlag.skipWorktree, at + flagsAt + 2);
+        view.setUint16(at + flagsAt + 2, ExtendedFlag.skipWorktree);
       }
-      target.writeUInt16BE(bits, at + flagsAt);
+      view.setUint16(at + flagsAt, bits);
       count++;
     },
     finish(trees = []) {

@@ -7,13 +7,12 @@ import {
   ftruncateSync,
   openSync,
   renameSync,
-  rmSync,
   writeFileSync,
   writeSync,
 } from "node:fs";
 import { crc32 } from "node:zlib";
 import { type ByteFile, chunksBetween } from "./byte-file.ts";
-import { readAt, syncFolder, writeDurably } from "./files.ts";
+import { readAt, removeFile, syncFolder, writeDurably } from "./files.ts";
 import type { Oid } from "./object.ts";
 import { encodePackIndex, type PackedObject } from "./pack-index.ts";
 import { PACK_HEADER_BYTES } from "./pack.ts";
@@ -27,6 +26,8 @@ import { temporaryName } from "./temporary.ts";
  */
 export const OUR_PACK_PREFIX = "pack-7265706c6963";
 
+const QUEUE_BYTES = 256 * 1024;
+
 export class PackBuilder {
   readonly objects = new Map<Oid, PackedObject>();
   readonly #repo: Repository;
@@ -38,6 +39,9 @@ export class PackBuilder {
   #start = PACK_HEADER_BYTES;
   #end = PACK_HEADER_BYTES;
   #crc = 0;
+  /** The bytes just before `#end` that have yet to be written. Most entries are too small for a write of their own. */
+  #queued: Buffer[] = [];
+  #queuedBytes = 0;
 
   constructor(repo: Repository) {
     this.#repo = repo;
@@ -51,14 +55,20 @@ export class PackBuilder {
     return {
       path: this.#path,
       size: this.#start,
-      read: (position, length) => readAt(this.#fd, position, length),
+      read: (position, length) => {
+        this.#flush();
+        return readAt(this.#fd, position, length);
+      },
     };
   }
 
+  /** `bytes` must not change afterwards. */
   append(bytes: Buffer): void {
-    this.#writeAt(this.#end, bytes);
+    this.#queued.push(bytes);
+    this.#queuedBytes += bytes.length;
     this.#end += bytes.length;
     this.#crc = crc32(bytes, this.#crc);
+    if (this.#queuedBytes >= QUEUE_BYTES) this.#flush();
   }
 
   /** Names what was appended since the last entry. It is dropped if `id` is undefined or already here. */
@@ -66,7 +76,7 @@ export class PackBuilder {
     if (id !== undefined && !this.objects.has(id)) {
       this.objects.set(id, { id, offset: this.#start, crc: this.#crc });
       this.#start = this.#end;
-    }
+    } else if (this.#end > this.#start) this.#flush();
     this.#end = this.#start;
     this.#crc = 0;
   }
@@ -95,7 +105,7 @@ export class PackBuilder {
   close(): void {
     if (this.#fd !== -1) closeSync(this.#fd);
     this.#fd = -1;
-    for (const path of this.#temporaries.splice(0)) rmSync(path, { force: true });
+    for (const path of this.#temporaries.splice(0)) removeFile(path);
   }
 
   #temporary(): string {
@@ -103,6 +113,11 @@ export class PackBuilder {
     const path = `${this.#repo.commonDir}/objects/${temporaryName()}`;
     this.#temporaries.push(path);
     return path;
+  }
+
+  #flush(): void {
+    this.#writeAt(this.#end - this.#queuedBytes, Buffer.concat(this.#queued));
+    [this.#queued, this.#queuedBytes] = [[], 0];
   }
 
   #writeAt(position: number, bytes: Buffer): void {
@@ -115,6 +130,7 @@ export class PackBuilder {
     const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0");
     header.writeUInt32BE(this.objects.size, 8);
     this.#writeAt(0, header);
+    this.#flush();
     ftruncateSync(this.#fd, this.#start);
     const digest = createHash(this.#repo.hash.name);
     for (const chunk of chunksBetween(this.file, 0, this.#start)) digest.update(chunk);

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { pipeline } from "node:stream/promises";
-import { createDeflate, deflateSync } from "node:zlib";
+import { createDeflate, deflateSync, type ZlibOptions } from "node:zlib";
 import { exactly, LARGE_FILE_BYTES } from "./content.ts";
 import { inflateAt, inflateChunks } from "./inflate.ts";
 import { type GitObject, hashObject, type ObjectStore, type ObjectType, type Oid } from "./object.ts";
@@ -31,6 +31,8 @@ export interface PendingPack extends ObjectStore {
 /** Objects wait in memory, not yet compressed, until they total this much. */
 const MEMORY_BYTES = 32 * 1024 * 1024;
 const SAMPLE_BYTES = 64 * 1024;
+/** Without compression, zlib needs none of the tables that it would clear for each object. */
+const STORED: ZlibOptions = { level: 0, memLevel: 1, windowBits: 9 };
 
 /** Deflate is at its slowest on data that is already compressed, and gains nothing there. */
 function levelFor(data: Buffer): number {
@@ -63,10 +65,10 @@ export function beginPack(repo: Repository): PendingPack {
     return { into, end };
   };
 
-  const spill = (levelOf: (data: Buffer) => number): void => {
+  const spill = (optionsFor: (data: Buffer) => ZlibOptions): void => {
     for (const [id, { type, data }] of waiting) {
       const entry = startEntry(type, data.length);
-      entry.into.append(deflateSync(data, { level: levelOf(data), chunkSize: data.length + 1024 }));
+      entry.into.append(deflateSync(data, { ...optionsFor(data), chunkSize: data.length + 1024 }));
       entry.end(id);
     }
     waiting.clear();
@@ -77,7 +79,7 @@ export function beginPack(repo: Repository): PendingPack {
     if (waiting.has(id) || spilled.has(id)) return id;
     waiting.set(id, { type, data });
     waitingBytes += data.length + 256;
-    if (waitingBytes > MEMORY_BYTES && !streaming) spill(levelFor);
+    if (waitingBytes > MEMORY_BYTES && !streaming) spill((each) => ({ level: levelFor(each) }));
     return id;
   };
 
@@ -148,7 +150,7 @@ export function beginPack(repo: Repository): PendingPack {
       try {
         const recent = [...waiting];
         // Compressing what fits in memory would take longer than all the rest of a snapshot.
-        spill(() => 0);
+        spill(() => STORED);
         if (builder?.objects.size) builder.publish(hold);
         else hold();
         for (const [id, object] of recent) objects.remember(id, object);

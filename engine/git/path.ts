@@ -6,18 +6,22 @@ export type RepoPath = string;
 
 const NON_ASCII = /[\u0080-\uffff]/;
 
+export function isAscii(text: string): boolean {
+  return !NON_ASCII.test(text);
+}
+
 export function toRepoPath(text: string): RepoPath {
-  return NON_ASCII.test(text) ? Buffer.from(text).toString("latin1") : text;
+  return isAscii(text) ? text : Buffer.from(text).toString("latin1");
 }
 
 /** The path as text. Invalid UTF-8 is replaced, so the result may not name the file. */
 export function pathText(path: RepoPath): string {
-  return NON_ASCII.test(path) ? Buffer.from(path, "latin1").toString() : path;
+  return isAscii(path) ? path : Buffer.from(path, "latin1").toString();
 }
 
 /** The argument for a `node:fs` call on `path` under the absolute folder `root`. */
 export function onDisk(root: string, path: RepoPath): string | Buffer {
-  if (!NON_ASCII.test(path)) return path === "" ? root : `${root}/${path}`;
+  if (isAscii(path)) return path === "" ? root : `${root}/${path}`;
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
 

@@ -1,9 +1,9 @@
 // Git's `.lock` protocol. Each of our locks is a hard link of a temporary file that names its process,
 // which proves later that a leftover lock is ours and that its owner is dead.
-import { existsSync, linkSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, linkSync, readdirSync, renameSync } from "node:fs";
 import { dirname } from "node:path";
 import { Fault, hasCode } from "../fault.ts";
-import { namesIn, statOf, syncFolder, unlessAbsent, writeDurably } from "./files.ts";
+import { namesIn, removeFile, statOf, syncFolder, unlessAbsent, writeDurably } from "./files.ts";
 import type { Repository } from "./repository.ts";
 import { makeFolder, sharedMode } from "./sharing.ts";
 import { abandonedIn, temporaryName } from "./temporary.ts";
@@ -32,10 +32,10 @@ export function removeAbandonedRefLocks({ commonDir }: Pick<Repository, "commonD
         (name) => `${commonDir}/worktrees/${name}/HEAD.lock`,
       );
       for (const lock of [`${commonDir}/packed-refs.lock`, ...heads, ...locksUnder(`${commonDir}/refs`)]) {
-        if (statOf(lock)?.ino === stats.ino) rmSync(lock, { force: true });
+        if (statOf(lock)?.ino === stats.ino) removeFile(lock);
       }
     }
-    rmSync(claimed, { force: true });
+    removeFile(claimed);
   }
 }
 
@@ -46,7 +46,7 @@ export function withTemporary<T>(repo: Home, content: Buffer | string, use: (pat
     writeDurably(path, content, sharedMode(repo.config));
     return use(path);
   } finally {
-    rmSync(path, { force: true });
+    removeFile(path);
   }
 }
 
@@ -91,7 +91,7 @@ export function withLock<T>(repo: Home, file: string, content: string, use: (com
         syncFolder(dirname(file));
       });
     } finally {
-      if (held) rmSync(lock, { force: true });
+      if (held) removeFile(lock);
     }
   });
 }

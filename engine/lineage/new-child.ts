@@ -21,3 +21,7 @@ export function newChild(
     cwd: plan.parentCwd,
   };
 }
+
+export function isChildId(text: string): boolean {
+  return /^[0-9a-f]{12}$/.test(text);
+}

@@ -1,8 +1,6 @@
 // Every transaction, by name. Each takes and returns plain data, since it may run on another thread.
-import * as Schema from "effect/Schema";
-import { isAlive, type ProcessId, sameProcess } from "../platform/process.ts";
 import { agentCommands, agentQueries } from "./agent-transactions.ts";
-import { type Child, type Fork, StoredProcess } from "./child.ts";
+import type { Child, Fork } from "./child.ts";
 import {
   childrenUnder,
   findChild,
@@ -14,33 +12,32 @@ import {
 } from "./children.ts";
 import type { Tables } from "./tables.ts";
 
-const decodeHolder = Schema.decodeUnknownSync(Schema.UndefinedOr(StoredProcess));
-
 export interface ForkChange extends Partial<Omit<Child, "fork">> {
   readonly id: string;
   readonly fork: Partial<Fork>;
 }
 
-interface Lock {
-  readonly checkout: string;
-  readonly holder: ProcessId;
+/** Where a copy joins. Once the copy above it has been joined, that one's target takes over. */
+export interface Route {
+  readonly child: Child;
+  /** The copy, itself or one above, whose target takes the join. */
+  readonly link: Child;
+  /** The copy that has that target as its checkout. */
+  readonly above: Child | undefined;
 }
 
-/** The live process that holds a checkout's lock. */
-function holderOf(tables: Tables, checkout: string): ProcessId | undefined {
-  const holder = decodeHolder(tables.get(["lock", checkout]));
-  return holder && isAlive(holder) ? holder : undefined;
+function route(tables: Tables, id: string): Route {
+  const child = getChild(tables, id);
+  for (let link = child; ;) {
+    const above = link.fork && findChild(tables, link.fork.target.id);
+    if (above?.state !== "joined" || !above.fork) return { child, link, above };
+    link = above;
+  }
 }
 
 export const queries = {
   ...agentQueries,
-  holder: holderOf,
-  /** The checkouts whose lock a dead process left. */
-  abandonedLocks: (tables: Tables): string[] =>
-    tables
-      .range(["lock"])
-      .map(({ key }) => String(key[1]))
-      .filter((checkout) => !holderOf(tables, checkout)),
+  route,
   child: getChild,
   findChild,
   children: childrenUnder,
@@ -63,17 +60,6 @@ export const commands = {
     return updateChild(tables, id, { ...change, state: state === "forking" ? "ready" : state });
   },
   remove: removeChild,
-
-  /** Takes a checkout's lock unless a live process has it. Returns that process. */
-  lock(tables: Tables, { checkout, holder }: Lock): ProcessId | undefined {
-    const current = holderOf(tables, checkout);
-    if (!current) tables.put(["lock", checkout], holder);
-    return current;
-  },
-
-  unlock(tables: Tables, { checkout, holder }: Lock): void {
-    if (sameProcess(decodeHolder(tables.get(["lock", checkout])), holder)) tables.remove(["lock", checkout]);
-  },
 };
 
 export type Transactions = typeof queries & typeof commands;

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { viewOf } from "../git/bytes.ts";
 import type { ObjectReader, Oid } from "../git/object.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES, TooLarge } from "./limits.ts";
 
@@ -66,7 +67,7 @@ const SEED = randomInt(2 ** 31);
 
 /** A `Map` will not do: V8 hashes long strings by their length alone, which makes a file of long rows quadratic. */
 function numberLines(bytes: Buffer, starts: Int32Array): { ids: Int32Array; distinct: number } {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = viewOf(bytes);
   const ids = new Int32Array(starts.length - 1);
   const hashes = new Int32Array(ids.length);
   // Open addressing. Each slot holds the first line with some content, plus one.

@@ -12,7 +12,7 @@ const CLOSED = 0;
 const VERSION = 1;
 
 /** Pieces past `size` are never shared: only the job's owner does them. */
-export function newBoard(size = 65_536): Board {
+export function newBoard(size: number): Board {
   return {
     state: new Int32Array(new SharedArrayBuffer(8)),
     marks: new Uint8Array(new SharedArrayBuffer(size)),

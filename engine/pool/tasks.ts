@@ -2,7 +2,7 @@ import { endJournal, recoverJournal } from "../apply/recover.ts";
 import { reserveBranch } from "../checkout/branch.ts";
 import { deleteFolders, diskUse, emptyTrash, forgetOldCaches } from "../checkout/disk.ts";
 import { fill } from "../checkout/fill.ts";
-import { finishCheckout } from "../checkout/finish.ts";
+import { cacheCheckout, linkCheckout } from "../checkout/finish.ts";
 import { layOut } from "../checkout/lay-out.ts";
 import { keepLeftovers } from "../checkout/leftovers.ts";
 import { addManaged, inspectManaged, planManaged, removeManaged } from "../checkout/managed.ts";
@@ -35,7 +35,8 @@ const tasks = {
   planRestore,
   layOut,
   fill,
-  finishCheckout,
+  linkCheckout,
+  cacheCheckout,
 
   joinFiles,
   undoFiles,

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { Fault } from "../fault.ts";
 import type { Child } from "../lineage/child.ts";
+import { isChildId } from "../lineage/new-child.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
 import { describeLost } from "./rebuild.ts";
@@ -54,7 +55,7 @@ export const findByName = Effect.fnUntraced(function* (
   fits: (child: Child) => boolean,
 ) {
   const store = yield* Store;
-  const byId = /^[0-9a-f]{12}$/.test(text) ? yield* store.run("findChild", text) : undefined;
+  const byId = isChildId(text) ? yield* store.run("findChild", text) : undefined;
   if (byId) return byId;
   const location = yield* Effect.orElseSucceed((yield* Pool).run("locate", cwd), () => undefined);
   const branchName = text.slice(text.lastIndexOf("/") + 1);

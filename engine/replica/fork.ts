@@ -4,10 +4,11 @@ import * as Effect from "effect/Effect";
 import type { Operation } from "../engine.ts";
 import { Fault, toFault } from "../fault.ts";
 import { checkoutRoot, childFolder } from "../home.ts";
-import type { Child } from "../lineage/child.ts";
-import { newChild } from "../lineage/new-child.ts";
+import type { Child, Target } from "../lineage/child.ts";
+import { isChildId, newChild } from "../lineage/new-child.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
+import type { Location } from "../snapshot/locate.ts";
 import { withSweep } from "./sweep.ts";
 import { type Copy, withCheckout } from "./locked.ts";
 import { checkName } from "./name.ts";
@@ -22,6 +23,11 @@ export interface Snapshotted {
 
 /** V8 does not count shared memory, and would let Pi's thread keep every finished plan's. So the next fork reuses it. */
 const spentPlans: WeakRef<SharedArrayBuffer>[] = [];
+
+/** The copy that a checkout belongs to. Most belong to none, which their id shows. */
+function copyAt({ id }: Target): Operation<Child | undefined> {
+  return isChildId(id) ? Store.use((store) => store.run("findChild", id)) : Effect.undefined;
+}
 
 /** Removes a copy's checkout, branch and refs, and makes its record say so. */
 export const abandonFork = Effect.fnUntraced(function* ({ id, name, parentCwd }: Child) {
@@ -40,12 +46,13 @@ export const eraseChild = Effect.fnUntraced(function* ({ id, name, mode, fork }:
 });
 
 /** Snapshots the parent's files for a stored child that is `forking`. A failure leaves nothing, not even its record. */
-export function snapshotParent(child: Child): Operation<Snapshotted> {
+export function snapshotParent(child: Child, located?: Location): Operation<Snapshotted> {
   return Effect.gen(function* () {
     const [store, pool] = [yield* Store, yield* Pool];
     const { home } = store;
     const { id, name, origin } = child;
-    const { target, repository, subfolder, hasCommit } = yield* pool.run("locate", child.parentCwd);
+    const { target, repository, subfolder, hasCommit } =
+      located ?? (yield* pool.run("locate", child.parentCwd));
     if (!hasCommit) {
       return yield* Effect.fail(
         new Fault(
@@ -56,7 +63,7 @@ export function snapshotParent(child: Child): Operation<Snapshotted> {
     }
     const { plans, ...snapshot } = yield* withCheckout(target.id, () =>
       Effect.gen(function* () {
-        const fork = (yield* store.run("findChild", target.id))?.fork;
+        const fork = (yield* copyAt(target))?.fork;
         const request = {
           home,
           copy: { id, name },
@@ -94,9 +101,9 @@ export function snapshotParent(child: Child): Operation<Snapshotted> {
 export const fork = Effect.fnUntraced(function* (name: string, cwd: string) {
   const [store, pool] = [yield* Store, yield* Pool];
   yield* Effect.try({ try: () => checkName(name), catch: toFault });
-  const { target } = yield* pool.run("locate", cwd);
-  const origin = (yield* store.run("findChild", target.id))?.name ?? basename(target.root);
+  const location = yield* pool.run("locate", cwd);
+  const origin = (yield* copyAt(location.target))?.name ?? basename(location.target.root);
   const child = yield* store.run("create", newChild({ name, origin, mode: "worktree", parentCwd: cwd }));
-  const { checkout } = yield* snapshotParent(child);
+  const { checkout } = yield* snapshotParent(child, location);
   return yield* Effect.onError(checkout, () => Effect.ignore(eraseChild(child)));
 });

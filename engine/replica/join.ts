@@ -6,7 +6,7 @@ import type { Operation } from "../engine.ts";
 import { toRepoPath } from "../git/path.ts";
 import { held } from "../join/outcome.ts";
 import { isSettled } from "../lineage/agent-run.ts";
-import type { JoinOutcome } from "../lineage/child.ts";
+import type { JoinOutcome, Target } from "../lineage/child.ts";
 import type { State } from "../lineage/state.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
@@ -20,7 +20,7 @@ import {
   withChild,
 } from "./locked.ts";
 import { detach, isAllJoined, release, retireLocked, type RetireOptions } from "./retire.ts";
-import { lastLink, noteLeftovers, save, type Saved, saveParked } from "./save.ts";
+import { checkpoint, noteLeftovers, type Saved } from "./save.ts";
 
 export interface JoinOptions {
   /** Overrides the rules that hold a join. It never overrides a conflict. */
@@ -48,55 +48,54 @@ const notesOn = Effect.fnUntraced(function* (saved: Saved) {
   return [...commitNote, ...stranded, ...kept, ...(yield* noteLeftovers(saved))];
 });
 
-const recordOutcome = Effect.fnUntraced(function* (id: string, outcome: JoinOutcome) {
-  yield* (yield* Store).run("update", {
+/** A join records its checkpoint with its outcome, which spares the store a commit. */
+const recordOutcome = Effect.fnUntraced(function* (id: string, outcome: JoinOutcome, saved?: Saved) {
+  yield* (yield* Store).run("updateFork", {
     id,
     outcome,
     state: outcome.status === "held" ? "held" : "conflict",
+    fork: saved ? { saved: saved.parts } : {},
   });
   return outcome;
 });
 
-/** Merges and applies. The copy is read again under the target's lock, where recovery may have changed it. */
+/** Merges and applies. The route is read again under the target's lock, where recovery may have changed it. */
 function applyTo(
   id: string,
-  link: Copy,
+  target: Target,
   saved: Saved | undefined,
   notes: readonly string[],
   options: JoinOptions,
 ): Operation<JoinOutcome> {
-  const { target, positions } = link.fork;
   return withCheckout(target.id, (recovered) =>
     Effect.gen(function* () {
       const [store, pool] = [yield* Store, yield* Pool];
-      const copy = yield* asCopy(yield* store.run("child", id));
+      const route = yield* store.run("route", id);
+      const [copy, link] = [yield* asCopy(route.child), yield* asCopy(route.link)];
       if (options.from && copy.state !== options.from && copy.outcome) return copy.outcome;
-      const above = yield* store.run("findChild", target.id);
-      if (above?.state === "joined") return undefined;
+      // The target was itself joined while we waited for it.
+      if (link.fork.target.id !== target.id) return link.fork.target;
       const { outcome, receipt } = yield* pool.run("joinFiles", {
         home: store.home,
         copy: { id, name: copy.name },
         fork: copy.fork,
-        saved: copy.fork.saved ?? copy.fork.start,
+        saved: saved?.parts ?? copy.fork.saved ?? copy.fork.start,
         copyRoot: saved?.root,
         facts: saved?.facts ?? new Map(),
         notes: [...recovered, ...notes],
         target,
-        positions,
-        included: above?.fork?.included ?? [],
+        positions: link.fork.positions,
+        included: route.above?.fork?.included ?? [],
         occupied: occupiedBy(link),
         force: options.force ?? false,
         markers: options.markers ?? false,
       });
-      yield* receipt ? commitApply(target.id, receipt) : recordOutcome(id, outcome);
+      yield* receipt ? commitApply(target.id, receipt) : recordOutcome(id, outcome, saved);
       return outcome;
     }).pipe(Effect.uninterruptible),
   ).pipe(
-    // The target was itself joined while we waited for it.
-    Effect.flatMap((outcome) =>
-      outcome
-        ? Effect.succeed(outcome)
-        : Effect.flatMap(lastLink(link), (next) => applyTo(id, next, saved, notes, options)),
+    Effect.flatMap((found) =>
+      "status" in found ? Effect.succeed(found) : applyTo(id, found, saved, notes, options),
     ),
   );
 }
@@ -113,17 +112,18 @@ const joinSaved = Effect.fnUntraced(function* (
     ...new Set([...interruptionNotes(copy), ...recovered]),
     ...(saved ? yield* notesOn(saved) : []),
   ];
-  if (options.hold) return yield* recordOutcome(id, held(options.hold, notes));
+  if (options.hold) return yield* recordOutcome(id, held(options.hold, notes), saved);
   if (options.into !== undefined && options.into !== copy.parentCwd && !options.force) {
     const now = yield* Effect.orElseSucceed((yield* Pool).run("locate", options.into), () => undefined);
     if (now?.target.id !== copy.fork.target.id) {
       return yield* recordOutcome(
         id,
         held(`The parent has moved from ${copy.fork.target.root} to ${options.into}.`, notes),
+        saved,
       );
     }
   }
-  return yield* applyTo(id, yield* lastLink(copy), saved, notes, options);
+  return yield* applyTo(id, saved?.target ?? copy.fork.target, saved, notes, options);
 });
 
 const joinInPlace = Effect.fnUntraced(function* (copy: Copy, recovered: string[], options: JoinOptions) {
@@ -135,7 +135,12 @@ const joinInPlace = Effect.fnUntraced(function* (copy: Copy, recovered: string[]
       held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
     );
   }
-  return yield* joinSaved(copy, present && !vanished ? yield* save(copy) : undefined, recovered, options);
+  return yield* joinSaved(
+    copy,
+    present && !vanished ? yield* checkpoint(copy) : undefined,
+    recovered,
+    options,
+  );
 });
 
 /** Runs `work` with the lock of a copy that may be joined now. */
@@ -180,7 +185,7 @@ const joinParked = Effect.fnUntraced(function* (
 ) {
   const [{ home }, pool] = [yield* Store, yield* Pool];
   const { root, repository } = copy.checkout;
-  const saved = yield* saveParked(copy);
+  const saved = yield* checkpoint(copy, true);
   return yield* thenPutAway(copy.id, yield* joinSaved(copy, saved, recovered, options), (now) =>
     Effect.andThen(
       isAllJoined(now, saved)

@@ -8,7 +8,7 @@ import { namesIn } from "../git/files.ts";
 import { journalsFolder, parkedRoot } from "../home.ts";
 import { held } from "../join/outcome.ts";
 import type { Checkout, Child, Fork } from "../lineage/child.ts";
-import { withLock } from "../lineage/lock.ts";
+import { isLocked, withLock } from "../lineage/lock.ts";
 import { Store } from "../lineage/store.ts";
 import type { ForkChange } from "../lineage/transactions.ts";
 import { Pool } from "../pool/pool.ts";
@@ -93,7 +93,8 @@ export function withCheckout<Value>(
   checkout: string,
   work: (recovered: string[]) => Operation<Value>,
 ): Operation<Value> {
-  return withLock(checkout, Effect.flatMap(Effect.uninterruptible(recoverApply(checkout)), work));
+  const settled = Effect.flatMap(Effect.uninterruptible(recoverApply(checkout)), work);
+  return Store.use(({ home }) => withLock(home, checkout, settled));
 }
 
 /** Settles every journal whose writer is dead. One that cannot be settled stops only work on its own checkout. */
@@ -101,7 +102,7 @@ export const recoverApplies: Operation<Recovered> = Effect.gen(function* () {
   const store = yield* Store;
   const result: Recovered = { notes: [], failures: [] };
   for (const checkout of namesIn(journalsFolder(store.home))) {
-    if (yield* store.run("holder", checkout)) continue;
+    if (isLocked(store.home, checkout)) continue;
     yield* Effect.match(withCheckout(checkout, Effect.succeed), {
       onSuccess: (notes) => result.notes.push(...notes),
       onFailure: ({ message }) =>

@@ -6,6 +6,7 @@ import { namesIn } from "../git/files.ts";
 import { checkoutsFolder, copyOfFolder, parkedRoot } from "../home.ts";
 import { isSettled } from "../lineage/agent-run.ts";
 import type { Child } from "../lineage/child.ts";
+import { abandonedLocks, isLocked } from "../lineage/lock.ts";
 import { Store } from "../lineage/store.ts";
 import { isAlive } from "../platform/process.ts";
 import { Pool } from "../pool/pool.ts";
@@ -55,7 +56,7 @@ const settleAll = Effect.fnUntraced(function* (checkouts: readonly string[]) {
   const store = yield* Store;
   const { notes, failures } = yield* recoverApplies;
   for (const id of new Set(checkouts)) {
-    if (yield* store.run("holder", id)) continue;
+    if (isLocked(store.home, id)) continue;
     const child = yield* store.run("findChild", id);
     const work: Operation<string[]> = child
       ? withChild(id, (now, recovered) => Effect.map(settle(now), (more) => [...recovered, ...more]))
@@ -74,14 +75,14 @@ const settleAll = Effect.fnUntraced(function* (checkouts: readonly string[]) {
 export const interruptedCheckouts: Operation<string[]> = Effect.gen(function* () {
   const store = yield* Store;
   const halfMade = (yield* store.run("children", ["state", "forking"])).filter(isHalfMade);
-  return [...halfMade.map(({ id }) => id), ...(yield* store.run("abandonedLocks", undefined))];
+  return [...halfMade.map(({ id }) => id), ...abandonedLocks(store.home)];
 });
 
 const emptyTrash: Operation<void> = Effect.gen(function* () {
   yield* (yield* Pool).run("emptyTrash", (yield* Store).home);
 });
 
-/** Clears up after dead processes. When none has died, it costs two reads of the store and one of a folder. */
+/** Clears up after dead processes. When none has died, it costs one read of the store and two of a folder. */
 export const recoverCrashes: Operation<Recovered> = Effect.gen(function* () {
   const interrupted = yield* interruptedCheckouts;
   const recovered = yield* settleAll(interrupted);

@@ -8,7 +8,7 @@ import { baseOf, sameParts } from "../lineage/parts.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
 import { asCopy, checkAtRest, type Copy, isCopy, withChild } from "./locked.ts";
-import { noteLeftovers, save, type Saved, saveParked } from "./save.ts";
+import { noteLeftovers, save, type Saved } from "./save.ts";
 
 export interface RetireOptions {
   readonly spares: number;
@@ -51,7 +51,7 @@ const closeParked = Effect.fnUntraced(function* (
   const [{ home }, pool] = [yield* Store, yield* Pool];
   const { root } = copy.checkout;
   const unpark = pool.run("unpark", { home, root });
-  const saved = yield* Effect.onError(saveParked(copy), () => Effect.ignore(unpark));
+  const saved = yield* Effect.onError(save(copy, true), () => Effect.ignore(unpark));
   if (!mayGo(saved)) return yield* Effect.as(unpark, { saved, notes: undefined });
   const notes = yield* Effect.onError(noteLeftovers(saved), () => Effect.ignore(unpark));
   yield* release(saved.copy, change, spares, saved.ignored);

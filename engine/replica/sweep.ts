@@ -5,6 +5,7 @@ import { cacheFile } from "../home.ts";
 import { Store } from "../lineage/store.ts";
 import { type Board, close, newBoard } from "../pool/board.ts";
 import { Pool } from "../pool/pool.ts";
+import { LEAST_BYTES } from "../snapshot/listing.ts";
 
 /** A file takes about 100 bytes of the stat cache, and 2.5 µs to check. */
 const CACHE_BYTES_PER_MS = 40_000;
@@ -16,8 +17,9 @@ export const withSweep = Effect.fnUntraced(function* <Value>(
   included = false,
 ) {
   const [pool, { home }] = [yield* Pool, yield* Store];
-  const request = { root, cacheFile: cacheFile(home, root), board: newBoard(), included };
-  const size = statSync(request.cacheFile, { throwIfNoEntry: false })?.size ?? 0;
+  const file = cacheFile(home, root);
+  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  const request = { root, cacheFile: file, board: newBoard(Math.ceil(size / LEAST_BYTES)), included };
   pool.help("helpSweep", request, size / CACHE_BYTES_PER_MS);
   return yield* Effect.ensuring(
     task(request.board),

@@ -1,13 +1,21 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type { PartPlan } from "../checkout/plan.ts";
+import type { Fault } from "../fault.ts";
 import { pathText } from "../git/path.ts";
 import { Store } from "../lineage/store.ts";
 import { newBoard } from "../pool/board.ts";
 import { Pool } from "../pool/pool.ts";
+import { LEAST_BYTES } from "../snapshot/listing.ts";
 import { withSweep } from "./sweep.ts";
 
 const FILES_PER_MS = 40;
+
+/** Waits for both even after a failure: no thread may still be writing when the folder is cleared away. */
+function together(...tasks: Effect.Effect<void, Fault>[]): Effect.Effect<void, Fault> {
+  const exits = Effect.all(tasks.map(Effect.exit), { concurrency: "unbounded" });
+  return Effect.uninterruptible(Effect.flatMap(exits, (all) => Effect.all(all, { discard: true })));
+}
 
 /** Fills `top`, which may be a spare or absent, and makes each of its repositories a linked worktree. */
 export const writeCheckout = Effect.fnUntraced(function* (
@@ -25,14 +33,10 @@ export const writeCheckout = Effect.fnUntraced(function* (
     const pending = yield* recycled && !nested
       ? withSweep(root, (board) => pool.run("layOut", { ...layOut, board }), true)
       : pool.run("layOut", layOut);
-    // A listing takes more than 64 bytes, so the board has a place for each.
-    const fill = { home, id, root, plan, board: newBoard(plan.listings.byteLength >> 6) };
+    const fill = { home, id, root, plan, board: newBoard(Math.ceil(plan.listings.byteLength / LEAST_BYTES)) };
     const helped = pool.help("fill", fill, pending / FILES_PER_MS);
-    // After a failure too, no thread may still be writing when the folder is cleared away.
-    yield* Effect.andThen(
-      Effect.onError(pool.run("fill", fill), () => Effect.ignore(helped)),
-      helped,
-    );
-    yield* pool.run("finishCheckout", { home, id, root, plan, branch: nested ? undefined : branch });
+    yield* together(pool.run("fill", fill), helped);
+    const finish = { home, id, root, plan, branch: nested ? undefined : branch };
+    yield* together(pool.run("linkCheckout", finish), pool.run("cacheCheckout", finish));
   }
 });

@@ -28,7 +28,7 @@ export function fileLookup({ listingOf }: Scan): (path: RepoPath) => Entry | und
     const listing = listingOf(folderOf(path));
     if (!listing) return undefined;
     if (!indexes.has(listing))
-      indexes.set(listing, new Map(listing.names.map((name, index) => [name, index])));
+      indexes.set(listing, new Map(listing.unpackNames().map((name, index) => [name, index])));
     const index = indexes.get(listing)?.get(nameOf(path));
     const entry = index === undefined ? undefined : listing.entry(index);
     return entry && (entry.flags & (Flag.watched | Flag.leftOut)) === Flag.watched ? entry : undefined;

@@ -13,7 +13,7 @@ import { encodeListing, type Entry, Flag, type Listing, type ListingLookup } fro
 import { extendCache, loadCache } from "./listing-cache.ts";
 import { readRuleFile } from "./rules.ts";
 import { entriesWith, type Scan } from "./found.ts";
-import { isFolder, isOrdinary, isRacy, statBlock, type StatBlock } from "./stat.ts";
+import { isFolder, isFolderMode, isOrdinary, isRacy, statBlock, type StatBlock } from "./stat.ts";
 import { isFresh } from "./sweep.ts";
 
 export interface Included {
@@ -103,8 +103,7 @@ function collector(repo: Repository, selection: Selection, cached: ListingLookup
     if (whole && old?.context === "whole" && isFresh(repo.root, old)) {
       included.listings.push(old);
       for (let index = 0; index < old.count; index++) {
-        if (isFolder(old.data, old.entryAt(index)))
-          list(childPath(folder, old.names[index] as RepoPath), true, depth + 1);
+        if (isFolderMode(old.diskModeOf(index))) list(childPath(folder, old.nameOf(index)), true, depth + 1);
       }
       return true;
     }

@@ -5,16 +5,16 @@ import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, w
 import { dirname } from "node:path";
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { hasCode } from "../fault.ts";
+import { readAt, removeFile, unlessAbsent } from "../git/files.ts";
 import type { RepoPath } from "../git/path.ts";
 import { privateFolder } from "../home.ts";
-import { type Listing, splitListings } from "./listing.ts";
+import { byteLengthOf, type Listing, splitListings } from "./listing.ts";
 
 /** The file is a random generation number and then batches: length, checksum, listings. */
 const GENERATION_BYTES = 4;
 const BATCH_HEAD_BYTES = 8;
 /** Seeds each checksum, so that a file with another layout reads as damaged and is rebuilt. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 const SLACK_BYTES = 256 * 1024;
 
 export interface ListingCache {
@@ -22,7 +22,7 @@ export interface ListingCache {
   /** Differs each time the file is written afresh, or is 0 when there is none. */
   readonly generation: number;
   readonly folders: Map<RepoPath, Listing>;
-  /** How much of the file has been read, in bytes and in listings. */
+  /** How much of the file has been read, in bytes and in listings and entries. */
   end: number;
   count: number;
   damaged: boolean;
@@ -37,40 +37,50 @@ function emptyCache(file: string, generation: number): ListingCache {
   return { file, generation, folders: new Map(), end: GENERATION_BYTES, count: 0, damaged: false };
 }
 
-function readAt(fd: number, from: number, to: number): Buffer {
-  const data = Buffer.allocUnsafeSlow(Math.max(to - from, 0));
-  return data.subarray(0, readSync(fd, data, 0, data.length, from));
+let borrowed = Buffer.alloc(0);
+
+/** Each new buffer of a large checkout's size would bring on a full collection. */
+function borrow(length: number): Buffer {
+  if (borrowed.length < length) borrowed = Buffer.allocUnsafeSlow(length + (length >> 3));
+  return borrowed.subarray(0, length);
 }
 
-/** The cache as it now stands. A thread that has seen it before reads only what was added. */
-export function loadCache(file: string): ListingCache {
-  let fd: number;
-  try {
-    fd = openSync(file, "r");
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) return emptyCache(file, 0);
-    throw error;
+/** Adds the batches that fill `memory` from the end of what `cache` has, up to the first that is damaged. */
+function readBatches(cache: ListingCache, fd: number, memory: Buffer): void {
+  let tail = memory.subarray(0, readSync(fd, memory, 0, memory.length, cache.end));
+  while (tail.length >= BATCH_HEAD_BYTES) {
+    const batch = tail.subarray(BATCH_HEAD_BYTES, BATCH_HEAD_BYTES + tail.readUInt32BE(0));
+    if (crc32(batch, LAYOUT) !== tail.readUInt32BE(4)) break;
+    for (const listing of splitListings(batch)) {
+      listing.ordinal = cache.count;
+      cache.count += 1 + listing.count;
+      cache.folders.set(listing.folder, listing);
+    }
+    cache.end += BATCH_HEAD_BYTES + batch.length;
+    tail = tail.subarray(BATCH_HEAD_BYTES + batch.length);
   }
+  cache.damaged = tail.length > 0;
+}
+
+/**
+ * The cache as it now stands. A thread that has seen it before reads only what was added. Read `briefly`,
+ * it is not remembered, and holds only until the thread's next such read.
+ */
+export function loadCache(file: string, briefly = false): ListingCache {
+  const fd = unlessAbsent(() => openSync(file, "r"));
+  if (fd === undefined) return emptyCache(file, 0);
   try {
     const head = readAt(fd, 0, GENERATION_BYTES);
     const generation = head.length === GENERATION_BYTES ? head.readUInt32BE() : 0;
     const { ino, size } = fstatSync(fd);
     // Not by name, since a cache moves with its checkout.
     const key = `${ino} ${generation}`;
-    const cache = { ...(loaded.get(key) ?? emptyCache(file, generation)), file };
-    let tail = readAt(fd, cache.end, size);
-    while (tail.length >= BATCH_HEAD_BYTES) {
-      const batch = tail.subarray(BATCH_HEAD_BYTES, BATCH_HEAD_BYTES + tail.readUInt32BE(0));
-      if (crc32(batch, LAYOUT) !== tail.readUInt32BE(4)) break;
-      for (const listing of splitListings(batch)) {
-        listing.ordinal = cache.count++;
-        cache.folders.set(listing.folder, listing);
-      }
-      cache.end += BATCH_HEAD_BYTES + batch.length;
-      tail = tail.subarray(BATCH_HEAD_BYTES + batch.length);
-    }
-    cache.damaged = tail.length > 0;
-    loaded.set(key, cache);
+    const known = loaded.get(key);
+    const cache = { ...(known ?? emptyCache(file, generation)), file };
+    const length = Math.max(size - cache.end, 0);
+    const kept = known !== undefined || !briefly;
+    readBatches(cache, fd, kept ? Buffer.allocUnsafeSlow(length) : borrow(length));
+    if (kept) loaded.set(key, cache);
     return cache;
   } finally {
     closeSync(fd);
@@ -95,6 +105,8 @@ export function writeCache(file: string, batch: Buffer): void {
   } finally {
     closeSync(fd);
   }
+  // A rename that replaces a file makes ext4 write the new one out at once.
+  removeFile(file);
   renameSync(`${file}.new`, file);
 }
 
@@ -105,11 +117,10 @@ export function extendCache(
   live: readonly Listing[],
 ): void {
   if (changed.length === 0) return;
-  const liveBytes = live.reduce((sum, { data }) => sum + data.length, 0);
-  if (cache.generation === 0 || cache.damaged || cache.end > 1.5 * liveBytes + SLACK_BYTES) {
-    writeCache(cache.file, Buffer.concat(live.map(({ data }) => data)));
+  if (cache.generation === 0 || cache.damaged || cache.end > 1.5 * byteLengthOf(live) + SLACK_BYTES) {
+    writeCache(cache.file, Buffer.concat(live.map(({ bytes }) => bytes)));
   } else {
-    const batch = Buffer.concat(changed.map(({ data }) => data));
+    const batch = Buffer.concat(changed.map(({ bytes }) => bytes));
     appendFileSync(cache.file, Buffer.concat([batchHead(batch), batch]), { mode: 0o600 });
   }
 }

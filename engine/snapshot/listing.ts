@@ -1,9 +1,10 @@
 // A listing is what one folder held at one moment, packed so that a sweep can check it without unpacking.
-import { STAT_BYTES } from "../git/index-file.ts";
+import { copyWords, viewOf } from "../git/bytes.ts";
+import { MODE_AT, STAT_BYTES } from "../git/index-table.ts";
 import type { HashFormat, Oid } from "../git/object.ts";
 import { childPath, type RepoPath } from "../git/path.ts";
 import { compareEntries, Mode } from "../git/tree.ts";
-import { diskMode, type StatBlock } from "./stat.ts";
+import type { StatBlock } from "./stat.ts";
 
 export const Flag = {
   /** The sweep compares its stat. */
@@ -73,14 +74,23 @@ export interface Subfolder {
   readonly flags: number;
 }
 
+const NO_SUBFOLDERS: readonly Subfolder[] = [];
+
 // Layout: length, entry count, end of the head's text (uint32 each), the folder's flags, the union of its
-// entries' flags, id length (uint16 each), the folder's stat, the entries, the head's text, the names.
+// entries' flags, id length, path length (uint16 each), the folder's stat, the entries, the head's text, the names.
+const COUNT_AT = 4;
+const NAMES_START_AT = 8;
 const FLAGS_AT = 12;
 const ENTRY_FLAGS_AT = 14;
+const ID_BYTES_AT = 16;
+const PATH_BYTES_AT = 18;
 const FOLDER_STAT_AT = 20;
 const ENTRIES_AT = FOLDER_STAT_AT + STAT_BYTES;
 // An entry: stat, mode and flags (uint16 each), id, raw.
 export const ID_OFFSET = STAT_BYTES + 4;
+
+/** A listing takes at least this much for itself, and for each entry. */
+export const LEAST_BYTES = ENTRIES_AT;
 
 /** As an index, the folder's own stat. */
 export const FOLDER_ITSELF = -1;
@@ -93,70 +103,112 @@ function writeEntry(data: Buffer, at: number, idBytes: number, { stat, mode, fla
   data.write(raw, at + ID_OFFSET + idBytes, "hex");
 }
 
+/** Most listings of a scan are only checked, so one unpacks nothing but its path until it is asked. */
 export class Listing implements ListingHead {
-  readonly data: Buffer;
+  /** Holds this listing from `#start` on, and may hold others. */
+  readonly memory: Buffer;
   readonly view: DataView;
   readonly count: number;
   readonly folder: RepoPath;
-  readonly context: string;
-  readonly ignoreRules: string;
-  readonly conversionRules: string;
-  readonly tree: Oid;
-  /** Its place in the cache file that it was read from. */
+  /** Numbers it among the listings and entries of the cache file that it was read from. Its entries follow. */
   ordinal = -1;
   /** The index and base against which its ignored entries were last found right. */
   trackingChecked = "";
+  readonly #start: number;
   readonly #idBytes: number;
+  #head: string[] | undefined;
   #names: RepoPath[] | undefined;
   #subfolders: Subfolder[] | undefined;
 
-  constructor(data: Buffer) {
-    this.data = data;
-    this.view = new DataView(data.buffer, data.byteOffset, data.length);
-    this.count = data.readUInt32BE(4);
-    this.#idBytes = data.readUInt16BE(16);
-    const head = data.toString("latin1", this.entryAt(this.count), data.readUInt32BE(8)).split("\0");
-    [this.folder = "", this.context = "", this.ignoreRules = "", this.conversionRules = "", this.tree = ""] =
-      head;
+  constructor(memory: Buffer, view = viewOf(memory), start = 0) {
+    this.memory = memory;
+    this.view = view;
+    this.#start = start;
+    this.count = view.getUint32(start + COUNT_AT);
+    this.#idBytes = view.getUint16(start + ID_BYTES_AT);
+    const textAt = this.entryAt(this.count);
+    this.folder = memory.toString("latin1", textAt, textAt + view.getUint16(start + PATH_BYTES_AT));
+  }
+
+  get byteLength(): number {
+    return this.view.getUint32(this.#start);
+  }
+
+  get bytes(): Buffer {
+    return this.memory.subarray(this.#start, this.#start + this.byteLength);
+  }
+
+  get context(): string {
+    return this.#headText(0);
+  }
+
+  get ignoreRules(): string {
+    return this.#headText(1);
+  }
+
+  get conversionRules(): string {
+    return this.#headText(2);
+  }
+
+  get tree(): Oid {
+    return this.#headText(3);
   }
 
   get stat(): StatBlock {
-    return this.data.subarray(FOLDER_STAT_AT, ENTRIES_AT);
+    return this.memory.subarray(this.#start + FOLDER_STAT_AT, this.#start + ENTRIES_AT);
   }
 
   get flags(): number {
-    return this.data.readUInt16BE(FLAGS_AT);
+    return this.view.getUint16(this.#start + FLAGS_AT);
   }
 
-  get names(): RepoPath[] {
-    return (this.#names ??= this.count
-      ? this.data.toString("latin1", this.data.readUInt32BE(8)).split("\0")
-      : []);
+  /** The names, with a NUL between each two. */
+  get nameText(): string {
+    return this.memory.toString("latin1", this.#namesAt, this.#start + this.byteLength);
   }
 
-  get subfolders(): Subfolder[] {
+  /** Unlike `nameOf`, keeps nothing: every name of a large checkout would be much for the collector to move. */
+  unpackNames(): RepoPath[] {
+    return this.#names ?? (this.count ? this.nameText.split("\0") : []);
+  }
+
+  nameOf(index: number): RepoPath {
+    return (this.#names ??= this.unpackNames())[index] as RepoPath;
+  }
+
+  get subfolders(): readonly Subfolder[] {
+    if (!this.has(Flag.listed)) return NO_SUBFOLDERS;
     if (this.#subfolders) return this.#subfolders;
     const found: Subfolder[] = [];
-    for (let index = this.has(Flag.listed) ? 0 : this.count; index < this.count; index++) {
-      if (!(this.flagsOf(index) & Flag.listed)) continue;
-      const { name, id, flags } = this.entry(index);
-      found.push({ index, path: childPath(this.folder, name), tree: id, flags });
+    const names = this.unpackNames();
+    for (let index = 0; index < this.count; index++) {
+      const flags = this.flagsOf(index);
+      if (!(flags & Flag.listed)) continue;
+      const path = childPath(this.folder, names[index] as RepoPath);
+      found.push({ index, path, tree: this.#idOf(index), flags });
     }
     return (this.#subfolders = found);
   }
 
   /** Whether any entry has one of `flags`. */
   has(flags: number): boolean {
-    return (this.data.readUInt16BE(ENTRY_FLAGS_AT) & flags) !== 0;
+    return (this.view.getUint16(this.#start + ENTRY_FLAGS_AT) & flags) !== 0;
   }
 
-  /** Where an entry, and so its stat, starts in `data`. */
+  /** Where an entry, and so its stat, starts in `memory`. */
   entryAt(index: number): number {
-    return index === FOLDER_ITSELF ? FOLDER_STAT_AT : ENTRIES_AT + index * (ID_OFFSET + 2 * this.#idBytes);
+    return (
+      this.#start +
+      (index === FOLDER_ITSELF ? FOLDER_STAT_AT : ENTRIES_AT + index * (ID_OFFSET + 2 * this.#idBytes))
+    );
   }
 
   modeOf(index: number): number {
     return this.view.getUint16(this.entryAt(index) + STAT_BYTES);
+  }
+
+  diskModeOf(index: number): number {
+    return this.view.getUint32(this.entryAt(index) + MODE_AT);
   }
 
   flagsOf(index: number): number {
@@ -166,14 +218,13 @@ export class Listing implements ListingHead {
   entry(index: number): Entry {
     const at = this.entryAt(index);
     const rawAt = at + ID_OFFSET + this.#idBytes;
-    const mode = this.modeOf(index);
     return {
-      name: this.names[index] as RepoPath,
-      stat: this.data.subarray(at, at + STAT_BYTES),
+      name: this.nameOf(index),
+      stat: this.memory.subarray(at, at + STAT_BYTES),
       flags: this.flagsOf(index),
-      mode,
-      id: mode ? this.data.toString("hex", at + ID_OFFSET, rawAt) : "",
-      raw: this.data.toString("hex", rawAt, rawAt + this.#idBytes),
+      mode: this.modeOf(index),
+      id: this.#idOf(index),
+      raw: this.memory.toString("hex", rawAt, rawAt + this.#idBytes),
     };
   }
 
@@ -189,21 +240,20 @@ export class Listing implements ListingHead {
 
   /** Whether two entries describe the same bytes and permissions. */
   sameFile(index: number, other: Listing, otherIndex: number): boolean {
-    const at = this.entryAt(index);
-    const otherAt = other.entryAt(otherIndex);
-    const rawAt = ID_OFFSET + this.#idBytes;
-    for (let byte = rawAt; byte < rawAt + this.#idBytes; byte++) {
-      if (this.data[at + byte] !== other.data[otherAt + byte]) return false;
+    const at = this.entryAt(index) + ID_OFFSET + this.#idBytes;
+    const otherAt = other.entryAt(otherIndex) + ID_OFFSET + this.#idBytes;
+    for (let byte = 0; byte < this.#idBytes; byte += 4) {
+      if (this.view.getInt32(at + byte) !== other.view.getInt32(otherAt + byte)) return false;
     }
-    return diskMode(this.data, at) === diskMode(other.data, otherAt);
+    return this.diskModeOf(index) === other.diskModeOf(otherIndex);
   }
 
   /** This listing with other entries of the same names, and the tree that they make. Neither tree is "". */
   with(entries: ReadonlyMap<number, Entry>, tree: Oid): Listing {
-    const data = Buffer.from(this.data);
-    for (const [index, entry] of entries) writeEntry(data, this.entryAt(index), this.#idBytes, entry);
-    data.write(tree, data.readUInt32BE(8) - tree.length, "latin1");
-    const amended = new Listing(data);
+    const amended = new Listing(Buffer.from(this.bytes));
+    for (const [index, entry] of entries)
+      writeEntry(amended.memory, amended.entryAt(index), this.#idBytes, entry);
+    amended.memory.write(tree, amended.#namesAt - tree.length, "latin1");
     amended.#names = this.#names;
     amended.seal(this.flags);
     return amended;
@@ -212,20 +262,36 @@ export class Listing implements ListingHead {
   // A checkout turns the parent's listings into the copy's in place, and then seals them.
 
   setFlags(index: number, flags: number): void {
-    this.data.writeUInt16BE(flags, this.entryAt(index) + STAT_BYTES + 2);
+    this.view.setUint16(this.entryAt(index) + STAT_BYTES + 2, flags);
   }
 
-  setStat(index: number, source: Buffer, sourceAt = 0): void {
-    const at = this.entryAt(index);
-    for (let byte = 0; byte < STAT_BYTES; byte++) this.data[at + byte] = source[sourceAt + byte] as number;
+  setStat(index: number, stat: StatBlock): void {
+    this.memory.set(stat, this.entryAt(index));
   }
 
-  seal(flags: number, stat: StatBlock = this.stat): void {
-    this.data.set(stat, FOLDER_STAT_AT);
-    this.data.writeUInt16BE(flags, FLAGS_AT);
+  takeStat(index: number, other: Listing, otherIndex: number): void {
+    copyWords(other.view, other.entryAt(otherIndex), this.view, this.entryAt(index), STAT_BYTES);
+  }
+
+  seal(flags: number): void {
+    this.view.setUint16(this.#start + FLAGS_AT, flags);
     let union = 0;
     for (let index = 0; index < this.count; index++) union |= this.flagsOf(index);
-    this.data.writeUInt16BE(union, ENTRY_FLAGS_AT);
+    this.view.setUint16(this.#start + ENTRY_FLAGS_AT, union);
+  }
+
+  get #namesAt(): number {
+    return this.#start + this.view.getUint32(this.#start + NAMES_START_AT);
+  }
+
+  #headText(field: number): string {
+    const from = this.entryAt(this.count) + this.folder.length;
+    return (this.#head ??= this.memory.toString("latin1", from, this.#namesAt).split("\0"))[field] as string;
+  }
+
+  #idOf(index: number): Oid {
+    const at = this.entryAt(index) + ID_OFFSET;
+    return this.modeOf(index) ? this.memory.toString("hex", at, at + this.#idBytes) : "";
   }
 }
 
@@ -234,20 +300,21 @@ export function encodeListing(format: HashFormat, head: ListingHead, unsorted: r
     .map((entry) => ({ entry, name: entry.name, mode: entry.flags & Flag.listed ? Mode.folder : 0 }))
     .sort(compareEntries)
     .map(({ entry }) => entry);
-  const headText = [head.folder, head.context, head.ignoreRules, head.conversionRules, head.tree].join("\0");
+  const headText = head.folder + [head.context, head.ignoreRules, head.conversionRules, head.tree].join("\0");
   const names = entries.map(({ name }) => name).join("\0");
   const textAt = ENTRIES_AT + entries.length * (ID_OFFSET + 2 * format.bytes);
   const data = Buffer.alloc(textAt + headText.length + names.length);
 
   data.writeUInt32BE(data.length, 0);
-  data.writeUInt32BE(entries.length, 4);
-  data.writeUInt32BE(textAt + headText.length, 8);
+  data.writeUInt32BE(entries.length, COUNT_AT);
+  data.writeUInt32BE(textAt + headText.length, NAMES_START_AT);
   data.writeUInt16BE(head.flags, FLAGS_AT);
   data.writeUInt16BE(
     entries.reduce((all, { flags }) => all | flags, 0),
     ENTRY_FLAGS_AT,
   );
-  data.writeUInt16BE(format.bytes, 16);
+  data.writeUInt16BE(format.bytes, ID_BYTES_AT);
+  data.writeUInt16BE(head.folder.length, PATH_BYTES_AT);
   data.set(head.stat, FOLDER_STAT_AT);
   let at = ENTRIES_AT;
   for (const entry of entries) {
@@ -258,13 +325,16 @@ export function encodeListing(format: HashFormat, head: ListingHead, unsorted: r
   return new Listing(data);
 }
 
-/** The listings that lie end to end in `data`. They share its memory. */
-export function splitListings(data: Buffer): Listing[] {
+/** The listings that lie end to end in `memory`, which they share. */
+export function splitListings(memory: Buffer): Listing[] {
+  const view = viewOf(memory);
   const listings: Listing[] = [];
-  for (let at = 0; at < data.length; at += data.readUInt32BE(at)) {
-    listings.push(new Listing(data.subarray(at, at + data.readUInt32BE(at))));
-  }
+  for (let at = 0; at < memory.length; at += view.getUint32(at)) listings.push(new Listing(memory, view, at));
   return listings;
+}
+
+export function byteLengthOf(listings: readonly Listing[]): number {
+  return listings.reduce((sum, { byteLength }) => sum + byteLength, 0);
 }
 
 /** Listings end to end, in memory that passes between threads without a copy. */
@@ -272,10 +342,10 @@ export type SharedListings = Uint8Array<SharedArrayBuffer>;
 
 /** `spent` is memory that nothing reads any more, and is used again if it is large enough. */
 export function shareListings(listings: readonly Listing[], spent?: SharedArrayBuffer): SharedListings {
-  const length = listings.reduce((sum, { data }) => sum + data.length, 0);
+  const length = byteLengthOf(listings);
   const memory = spent && spent.byteLength >= length ? spent : new SharedArrayBuffer(length + (length >> 4));
   const shared = new Uint8Array(memory, 0, length);
-  listings.reduce((at, { data }) => at + data.copy(shared, at), 0);
+  listings.reduce((at, { bytes }) => at + bytes.copy(shared, at), 0);
   return shared;
 }
 

@@ -1,5 +1,5 @@
 // The ignore rules and attributes in force in each folder, read only for the folders that are asked about.
-import { constants, readFileSync } from "node:fs";
+import { constants, lstatSync, readFileSync } from "node:fs";
 import { hasCode } from "../fault.ts";
 import { type AttributeRules, attributeRules, type Attributes } from "../git/attributes.ts";
 import { type IgnoreRules, ignoreRules } from "../git/ignore.ts";
@@ -54,6 +54,8 @@ function rulesFrom(repo: Repository, read: ReadRuleFile): Rules {
 /** A rule file's bytes. Like Git, it follows no symlink. */
 export function readRuleFile(root: string, path: RepoPath): Buffer | undefined {
   try {
+    // Most folders have none, and a stat finds that without the cost of an exception.
+    if (!lstatSync(onDisk(root, path), { throwIfNoEntry: false })) return undefined;
     const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
     return readFileSync(onDisk(root, path), { flag: flag as unknown as string });
   } catch (error) {

@@ -14,7 +14,7 @@ import { survey } from "./survey.ts";
 import { sweeper } from "./sweep.ts";
 import { trackingOf } from "./tracking.ts";
 import type { WorkingFiles } from "./working-files.ts";
-import { writeTrees } from "./write-trees.ts";
+import { treeWriter } from "./write-trees.ts";
 
 export interface ScanRequest extends Storage {
   readonly home: string;
@@ -41,11 +41,9 @@ function contextFor({ home, files, base, excluded, anchors }: ScanRequest): Scan
 
 /** Adds what has changed to the cache, and returns every folder's listing. */
 function remember(cache: ListingCache, made: readonly Listing[]): Listing[] {
-  const changed = new Map(
-    made
-      .filter(({ folder, data }) => !cache.folders.get(folder)?.data.equals(data))
-      .map((each) => [each.folder, each]),
-  );
+  const changed = new Map(made.map((each) => [each.folder, each]));
+  for (const { folder, bytes } of changed.values())
+    if (cache.folders.get(folder)?.bytes.equals(bytes)) changed.delete(folder);
   const listings = listingsUnder((folder) => changed.get(folder) ?? cache.folders.get(folder));
   const included = [...cache.folders.values()].filter(
     ({ folder, flags }) => flags & Flag.included && !changed.has(folder),
@@ -60,10 +58,12 @@ export async function scan(request: ScanRequest): Promise<Scan> {
   const cache = loadCache(cacheFile(home, files.repo.root));
   const context = contextFor(request);
   const sweep = sweeper(files.repo.root, cache, board);
-  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), sweep);
+  const trees = treeWriter(context, pack);
+  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), sweep, trees.finish);
   if (board) close(board);
   const { hidden, vanished } = await readFiles(context, request, unread);
-  const listings = remember(cache, writeTrees(context, pack, root, vanished));
+  trees.finish(root, vanished);
+  const listings = remember(cache, trees.made);
 
   // The cache also has folders that are gone.
   let live: Map<RepoPath, Listing> | undefined;

@@ -1,6 +1,7 @@
 // File metadata in the layout of Git's index, so that it passes between caches and indexes unconverted.
 import { type BigIntStats, lstatSync, type PathLike, type Stats } from "node:fs";
 import { hasCode } from "../fault.ts";
+import { viewOf } from "../git/bytes.ts";
 import { isRacyTime } from "../git/files.ts";
 import { MODE_AT, STAT_BYTES } from "../git/index-table.ts";
 
@@ -13,32 +14,32 @@ const SECOND = 1_000_000_000n;
 
 const SLAB_BYTES = 256 * STAT_BYTES;
 let slab = Buffer.alloc(0);
+let slabView = viewOf(slab);
+let slabUsed = 0;
 
-/** Not from Node's shared pool: a scan keeps every block, and each would keep the garbage around it alive. */
-function newBlock(): StatBlock {
-  if (slab.length === 0) slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
-  const block = slab.subarray(0, STAT_BYTES);
-  slab = slab.subarray(STAT_BYTES);
-  return block;
+function putTime(at: number, nanoseconds: bigint): void {
+  slabView.setUint32(at, Number(nanoseconds / SECOND));
+  slabView.setUint32(at + 4, Number(nanoseconds % SECOND));
 }
 
+/** Not from Node's shared pool: a scan keeps every block, and each would keep the garbage around it alive. */
 export function toStatBlock(stats: BigIntStats): StatBlock {
-  const block = newBlock();
-  const { ctimeNs, mtimeNs, dev, ino, mode, uid, gid, size } = stats;
-  const fields = [
-    ctimeNs / SECOND,
-    ctimeNs % SECOND,
-    mtimeNs / SECOND,
-    mtimeNs % SECOND,
-    dev,
-    ino,
-    mode,
-    uid,
-    gid,
-    size,
-  ];
-  fields.forEach((field, index) => block.writeUInt32BE(Number(BigInt.asUintN(32, field)), 4 * index));
-  return block;
+  if (slabUsed === slab.length) {
+    slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
+    slabView = viewOf(slab);
+    slabUsed = 0;
+  }
+  const at = slabUsed;
+  slabUsed += STAT_BYTES;
+  putTime(at, stats.ctimeNs);
+  putTime(at + 8, stats.mtimeNs);
+  slabView.setUint32(at + 16, Number(stats.dev));
+  slabView.setUint32(at + 20, Number(BigInt.asUintN(32, stats.ino)));
+  slabView.setUint32(at + MODE_AT, Number(stats.mode));
+  slabView.setUint32(at + 28, Number(stats.uid));
+  slabView.setUint32(at + 32, Number(stats.gid));
+  slabView.setUint32(at + 36, Number(stats.size));
+  return slab.subarray(at, slabUsed);
 }
 
 /** What is at `path`, without following a final symlink. Only absence gives `undefined`. */
@@ -56,8 +57,8 @@ export function statBlock(path: PathLike): StatBlock | undefined {
   return stats && toStatBlock(stats);
 }
 
-export function diskMode(data: Buffer, at = 0): number {
-  return data.readUInt32BE(at + MODE_AT);
+export function diskMode(block: StatBlock): number {
+  return block.readUInt32BE(MODE_AT);
 }
 
 export function withDiskMode(mode: number): StatBlock {
@@ -70,12 +71,20 @@ export function permissions(block: StatBlock): number {
   return diskMode(block) & 0o777;
 }
 
-export function isFolder(data: Buffer, at = 0): boolean {
-  return (diskMode(data, at) & 0o170000) === 0o040000;
+export function isFolderMode(mode: number): boolean {
+  return (mode & 0o170000) === 0o040000;
 }
 
-export function isSymlink(data: Buffer, at = 0): boolean {
-  return (diskMode(data, at) & 0o170000) === 0o120000;
+export function isSymlinkMode(mode: number): boolean {
+  return (mode & 0o170000) === 0o120000;
+}
+
+export function isFolder(block: StatBlock): boolean {
+  return isFolderMode(diskMode(block));
+}
+
+export function isSymlink(block: StatBlock): boolean {
+  return isSymlinkMode(diskMode(block));
 }
 
 /** Sockets, FIFOs and devices are not files to Git. */
@@ -90,16 +99,17 @@ export function sizeBits(block: StatBlock): number {
 
 /** Whether two blocks agree in times, inode and size. An index holds Git's mode, and devices get renumbered. */
 export function sameStat(a: StatBlock | undefined, b: StatBlock): boolean {
-  return a !== undefined && a.compare(b, 0, 8, 0, 8) === 0 && sameContentStat(a, b);
+  return a !== undefined && sameBytes(a, b, 0, 8) && sameContentStat(a, b);
 }
 
 /** As `sameStat`, but blind to ctime, which linking or renaming the file also changes. */
 export function sameContentStat(a: StatBlock | undefined, b: StatBlock): boolean {
-  return (
-    a?.compare(b, 8, 16, 8, 16) === 0 &&
-    a.readUInt32BE(20) === b.readUInt32BE(20) &&
-    sizeBits(a) === sizeBits(b)
-  );
+  return a !== undefined && sameBytes(a, b, 8, 16) && sameBytes(a, b, 20, 24) && sameBytes(a, b, 36, 40);
+}
+
+function sameBytes(a: StatBlock, b: StatBlock, from: number, to: number): boolean {
+  for (let at = from; at < to; at++) if (a[at] !== b[at]) return false;
+  return true;
 }
 
 function timeAt(view: DataView, at: number): number {

@@ -1,7 +1,7 @@
 // The first step of a scan: decides what belongs in the snapshot and which files must be read.
 // It reads no file's content, and lists only the folders whose cached listing no longer holds.
-import { hash } from "node:crypto";
 import { Fault, hasCode } from "../fault.ts";
+import { fingerprintOf } from "../git/config.ts";
 import { conversionFingerprint } from "../git/conversion.ts";
 import { unlessAbsent } from "../git/files.ts";
 import type { Oid } from "../git/object.ts";
@@ -49,10 +49,6 @@ type Visited = Surveyed | Entry | undefined;
 /** A folder's names. One that only the index has, has no stat. */
 type Names = Map<RepoPath, StatBlock | undefined>;
 
-function fingerprint(...parts: string[]): string {
-  return hash("sha1", parts.join("\0"), "base64").slice(0, 12);
-}
-
 function beneath(place: Place, head: Draft["head"], folder: RepoPath, flags: number, heldTree?: Oid): Place {
   return {
     folder,
@@ -81,6 +77,7 @@ export function survey(
   scan: ScanContext,
   cached: ListingLookup,
   sweep: (listing: Listing) => Stale,
+  finish: (draft: Draft) => Listing,
 ): { root: Surveyed; unread: Found[] } {
   const { files, tracking, now, isHeld } = scan;
   const { repo, rules } = files;
@@ -90,8 +87,8 @@ export function survey(
   const modesFromIndex = !repo.config.flag("core.fileMode", true) || !repo.config.flag("core.symlinks", true);
 
   const rulesIn = (folder: RepoPath): Pick<ListingHead, "ignoreRules" | "conversionRules"> => ({
-    ignoreRules: fingerprint(rules.ignoreIn(folder).fingerprint),
-    conversionRules: fingerprint(rules.attributesIn(folder).fingerprint, conversionConfig),
+    ignoreRules: rules.ignoreIn(folder).fingerprint,
+    conversionRules: fingerprintOf(rules.attributesIn(folder).fingerprint, conversionConfig),
   });
 
   function visit(place: Place): Visited {
@@ -170,7 +167,10 @@ export function survey(
       (hasGit ? Flag.nested : 0) |
       (!absent && isRacy(stat, now) ? Flag.racy : 0) |
       (skipsNames ? Flag.volatile : 0);
-    return draftOf(place, { folder, context, ...rulesIn(folder), stat, flags }, names, old, held);
+    const waiting = unread.length;
+    const draft = draftOf(place, { folder, context, ...rulesIn(folder), stat, flags }, names, old, held);
+    // A draft takes many times a listing's memory, and a first scan makes one of every folder.
+    return unread.length === waiting ? finish(draft) : draft;
   }
 
   /** Gives each name its entry, visits the subfolders, and queues the files that must be read. */

@@ -8,13 +8,14 @@ import type { ScanContext } from "./entries.ts";
 import { encodeListing, type Entry, Flag, Listing } from "./listing.ts";
 import type { Amendment, Draft, Surveyed } from "./survey.ts";
 
-/** Returns the new listings, innermost first. */
-export function writeTrees(
-  { isHeld }: ScanContext,
-  pack: PendingPack,
-  root: Surveyed,
-  vanished: ReadonlySet<Entry>,
-): Listing[] {
+export interface TreeWriter {
+  /** The new listings so far, innermost first. */
+  readonly made: readonly Listing[];
+  /** Call once every file at or beneath the folder has its ids. */
+  finish(folder: Surveyed, vanished?: ReadonlySet<Entry>): Listing;
+}
+
+export function treeWriter({ isHeld }: ScanContext, pack: PendingPack): TreeWriter {
   const made: Listing[] = [];
 
   function store(folder: RepoPath, data: Buffer): Oid {
@@ -22,9 +23,9 @@ export function writeTrees(
     return isHeld(folder, tree) ? tree : pack.write("tree", data, tree);
   }
 
-  function listAfresh(head: Draft["head"], all: readonly Entry[]): Listing {
+  function listAfresh(head: Draft["head"], all: readonly Entry[], vanished?: ReadonlySet<Entry>): Listing {
     const { folder, context, ignoreRules, conversionRules, stat } = head;
-    const entries = all.filter((entry) => !vanished.has(entry));
+    const entries = all.filter((entry) => !vanished?.has(entry));
     const stored = entries.filter(({ mode }) => mode !== 0);
     const tree = stored.length === 0 && folder !== "" ? "" : store(folder, encodeTree(stored));
     const volatile = entries.length < all.length || entries.some(({ flags }) => flags & Flag.hidden);
@@ -36,36 +37,37 @@ export function writeTrees(
     );
   }
 
-  function listAmended({ old, entries }: Amendment): Listing {
+  function listAmended({ old, entries }: Amendment, vanished?: ReadonlySet<Entry>): Listing {
     const changed = [...entries.values()];
     if (
       old.tree === "" ||
-      changed.some((entry) => entry.mode === 0 || entry.flags & Flag.hidden || vanished.has(entry))
+      changed.some((entry) => entry.mode === 0 || entry.flags & Flag.hidden || vanished?.has(entry))
     ) {
       return listAfresh(
         old,
         old.entries().map((entry, index) => entries.get(index) ?? entry),
+        vanished,
       );
     }
     const data = Tree.read(pack, old.tree).with(new Map(changed.map((entry) => [entry.name, entry])));
     return old.with(entries, store(old.folder, data));
   }
 
-  function treeOf(node: Surveyed): Oid {
-    if (node instanceof Listing) return node.tree;
+  function finish(node: Surveyed, vanished?: ReadonlySet<Entry>): Listing {
+    if (node instanceof Listing) return node;
     const { folder } = "old" in node ? node.old : node.head;
     for (const entry of node.entries.values()) {
       const inner =
         entry.flags & Flag.listed ? node.subfolders.get(childPath(folder, entry.name)) : undefined;
       if (!inner) continue;
-      entry.id = treeOf(inner);
+      entry.id = finish(inner, vanished).tree;
       entry.mode = entry.id === "" ? 0 : Mode.folder;
     }
-    const listing = "old" in node ? listAmended(node) : listAfresh(node.head, node.entries);
+    const listing =
+      "old" in node ? listAmended(node, vanished) : listAfresh(node.head, node.entries, vanished);
     made.push(listing);
-    return listing.tree;
+    return listing;
   }
 
-  treeOf(root);
-  return made;
+  return { made, finish };
 }

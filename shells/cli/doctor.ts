@@ -8,6 +8,7 @@ import { toFault } from "../../engine/fault.ts";
 import { namesIn } from "../../engine/git/files.ts";
 import { journalsFolder } from "../../engine/home.ts";
 import { chooseHost } from "../../engine/hosts/choose.ts";
+import { isLocked } from "../../engine/lineage/lock.ts";
 import { Store } from "../../engine/lineage/store.ts";
 import { shareFileSystem } from "../../engine/platform/file-system.ts";
 import { Pool } from "../../engine/pool/pool.ts";
@@ -103,7 +104,7 @@ const checkInterrupted = Effect.gen(function* () {
   const store = yield* Store;
   const checkouts = new Set(yield* interruptedCheckouts);
   for (const checkout of namesIn(journalsFolder(store.home)))
-    if (!(yield* store.run("holder", checkout))) checkouts.add(checkout);
+    if (!isLocked(store.home, checkout)) checkouts.add(checkout);
   return checkouts.size === 0
     ? ok("none")
     : warning(`Work on ${counted(checkouts.size, "checkout")} was cut short. Run "replicate recover".`);

@@ -9,6 +9,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime";
 import { afterAll, expect } from "vitest";
 import { builtFile } from "../../engine/built-file.ts";
 import { openHome } from "../../engine/home.ts";
+import { abandonedLocks } from "../../engine/lineage/lock.ts";
 import { directStore, Store } from "../../engine/lineage/store.ts";
 import { Pool, threadedPool } from "../../engine/pool/pool.ts";
 import { fork } from "../../engine/replica/fork.ts";
@@ -130,13 +131,13 @@ const names = (folder) => (existsSync(folder) ? readdirSync(folder) : []);
 const everything = (folder) => readdirSync(folder, { recursive: true }).map(String);
 
 /** Nothing exists in Git or in the state folder but what the store's records account for. */
-export async function expectTidy({ parent, home, children, gitBefore, run }) {
+export async function expectTidy({ parent, home, children, gitBefore }) {
   const records = await children();
   const present = records.filter(({ checkout }) => checkout?.present);
   const refs = parent.git("for-each-ref", "--format=%(refname)").split("\n");
   expect({
     unfinished: records.filter(({ state }) => state === "forking"),
-    locks: await run(Store.use((store) => store.run("abandonedLocks"))),
+    locks: abandonedLocks(home),
     branches: refs.filter((ref) => ref.startsWith("refs/heads/replica/")),
     strayRefs: refs.filter(
       (ref) => ref.startsWith("refs/replicate/") && !records.some(({ id }) => ref.endsWith(id)),

@@ -2,6 +2,7 @@ import { readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Fault } from "../../engine/fault.ts";
+import { viewOf } from "../../engine/git/bytes.ts";
 import { readIndex, STAT_BYTES } from "../../engine/git/index-file.ts";
 import { indexWriter } from "../../engine/git/index-writer.ts";
 import { folderOf, foldersAbove } from "../../engine/git/path.ts";
@@ -130,7 +131,7 @@ test.each(["sha1", "sha256"])("writes the very bytes that Git does (%s)", (forma
         27,
         31,
       );
-      writer.add(path, entry.mode, source, 3, 3 + STAT_BYTES, entry);
+      writer.add("", path, entry.mode, viewOf(source), 3, 3 + STAT_BYTES, entry);
     }
     return writer.finish(trees);
   };

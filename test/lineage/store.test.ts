@@ -1,11 +1,8 @@
-import * as Effect from "effect/Effect";
 import { open } from "lmdb";
 import { expect, onTestFinished, test } from "vitest";
 import { openEngine } from "../../engine/engine.ts";
-import { withLock } from "../../engine/lineage/lock.ts";
 import { newChild } from "../../engine/lineage/new-child.ts";
 import { Store } from "../../engine/lineage/store.ts";
-import { thisProcess } from "../../engine/platform/process.ts";
 import { scratch } from "../support/repo.ts";
 
 function start(home = scratch()) {
@@ -35,22 +32,6 @@ test("a move that the state machine forbids changes nothing", async () => {
   await run("update", { id, state: "failed" });
   await expect(run("update", { id, state: "running" })).rejects.toThrow("fix is failed");
   expect(await run("children", ["state", "failed"])).toMatchObject([{ id }]);
-});
-
-test("a lock admits one holder at a time, and a dead holder's is taken over", async () => {
-  const first = start();
-  const second = start(first.home);
-  await first.run("lock", { checkout: "a", holder: { ...thisProcess(), boot: "an earlier boot" } });
-  const events = [];
-  const work = Effect.promise(async () => {
-    events.push("enter");
-    await first.run("findChild", "none");
-    events.push("leave");
-  });
-  await Promise.all(
-    [first, second, first, second].map(({ engine }) => engine.runPromise(withLock("a", work))),
-  );
-  expect(events.join(" ")).toBe(Array(4).fill("enter leave").join(" "));
 });
 
 test("a store of a newer format is refused", async () => {

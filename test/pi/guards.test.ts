@@ -149,7 +149,7 @@ test.each(["the model's", "the user's"])("a join waits for %s shell command", as
   );
   await exited(agent.placement.process);
   // A join that had not waited would hold the copy's lock by now.
-  await world.engine.runPromise(withLock(id, Effect.void));
+  await world.engine.runPromise(withLock(world.home, id, Effect.void));
   expect((await world.record("one")).state).toBe("finished");
   await blocker.open();
   await Promise.all([typed, world.drained()]);

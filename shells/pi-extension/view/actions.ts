@@ -14,7 +14,6 @@ import { Store } from "../../../engine/lineage/store.ts";
 import { diff } from "../../../engine/replica/diff.ts";
 import { joinAndRetire, type JoinOptions } from "../../../engine/replica/join.ts";
 import { asCopy } from "../../../engine/replica/locked.ts";
-import { lastLink } from "../../../engine/replica/save.ts";
 import { undo } from "../../../engine/replica/undo.ts";
 import type { Settings } from "../../../engine/settings/settings.ts";
 import { counted } from "../../../engine/text.ts";
@@ -52,8 +51,12 @@ type Change = ChangeDetails["change"];
 /** The other agent whose files a change would write, unless they are this session's. */
 const agentAbove = Effect.fnUntraced(function* (child: AgentChild, change: Change) {
   const copy = yield* asCopy(child);
-  const target = change === "undo" ? copy.fork.joins.at(-1)?.target : (yield* lastLink(copy)).fork.target;
-  const above = target && (yield* (yield* Store).run("findChild", target.id));
+  const store = yield* Store;
+  const joined = copy.fork.joins.at(-1)?.target;
+  const above =
+    change === "undo"
+      ? joined && (yield* store.run("findChild", joined.id))
+      : (yield* store.run("route", copy.id)).above;
   return above?.agent && above.id !== thisChild()?.brief.id ? above : undefined;
 });
 
