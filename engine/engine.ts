@@ -18,15 +18,9 @@ export function openEngine(home: string = homeFolder()): Engine {
   return ManagedRuntime.make(Layer.mergeAll(threadedStore(openHome(home)), threadedPool));
 }
 
-/**
- * An engine for a process that runs one operation and exits, and so may wait on the store itself. Unless it
- * must stay `responsive`, to draw progress, it also does the pool's work.
- */
+/** An engine for a process that runs one operation and exits, and so may do the work on its own thread. */
 export function openCommandEngine(
   home: string = homeFolder(),
-  responsive = false,
 ): ManagedRuntime.ManagedRuntime<Services, Fault> {
-  return ManagedRuntime.make(
-    Layer.mergeAll(directStore(openHome(home)), responsive ? threadedPool : directPool),
-  );
+  return ManagedRuntime.make(Layer.mergeAll(directStore(openHome(home)), directPool));
 }

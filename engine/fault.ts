@@ -30,7 +30,8 @@ export class Fault extends Error {
 
 /** Anything thrown, as a fault. Node's own messages already name the call, the path and the cause. */
 export function toFault(error: unknown): Fault {
-  if (error instanceof Fault) return error;
+  // By its tag, since each bundle has a class of its own.
+  if ((error as Fault | undefined)?._tag === "Fault") return error as Fault;
   return new Fault("system", error instanceof Error ? error.message : String(error), { cause: error });
 }
 

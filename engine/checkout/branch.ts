@@ -1,5 +1,4 @@
 // A copy's `replica/<origin>/<name>` branch, which exists only while the copy is in use.
-import slugify from "@sindresorhus/slugify";
 import { Fault } from "../fault.ts";
 import { isAncestor } from "../git/commit.ts";
 import type { Oid } from "../git/object.ts";
@@ -10,7 +9,9 @@ import { BRANCH_ROOT } from "../snapshot/names.ts";
 const HEADS = "refs/heads/";
 const MAX_ORIGIN_LENGTH = 40;
 
-function originSlug(origin: string): string {
+async function originSlug(origin: string): Promise<string> {
+  // It builds large tables as it loads, and only a fork needs it.
+  const { default: slugify } = await import("@sindresorhus/slugify");
   return slugify(origin, { decamelize: false }).slice(0, MAX_ORIGIN_LENGTH).replace(/-$/, "") || "parent";
 }
 
@@ -22,11 +23,12 @@ export interface BranchRequest {
 }
 
 /** Creates the branch, with a numeric suffix if its name is taken. */
-export function reserveBranch({ repository, origin, name, commit }: BranchRequest): string {
+export async function reserveBranch({ repository, origin, name, commit }: BranchRequest): Promise<string> {
+  const slug = await originSlug(origin);
   const repo = openGitDirectory(repository);
   const numbered = (text: string, attempt: number): string => (attempt === 1 ? text : `${text}-${attempt}`);
   for (let attempt = 1, originAttempt = 1; ;) {
-    const folder = BRANCH_ROOT + numbered(originSlug(origin), originAttempt);
+    const folder = BRANCH_ROOT + numbered(slug, originAttempt);
     const branch = `${folder}/${numbered(name, attempt)}`;
     if (createRef(repo, HEADS + branch, commit)) return branch;
     if (readRef(repo, HEADS + BRANCH_ROOT.slice(0, -1))) {

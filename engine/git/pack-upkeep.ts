@@ -73,6 +73,15 @@ function copyEntries(stem: string, hash: HashFormat, into: PackBuilder): true {
   return true;
 }
 
+/** Leaves out a pack that outweighs all smaller ones, or each fold would copy the last one's result again. */
+function alikeInSize(packs: readonly { stem: string; size: number }[]): string[] {
+  const sorted = packs.toSorted((a, b) => a.size - b.size);
+  let total = sorted.reduce((sum, { size }) => sum + size, 0);
+  for (let largest; (largest = sorted.at(-1)) && 2 * largest.size > total; sorted.pop())
+    total -= largest.size;
+  return sorted.map(({ stem }) => stem);
+}
+
 /** Folds our small packs into one, once there are many. A pack goes only after its copy is durable. */
 export function foldPacks(repo: Repository): void {
   const folder = `${repo.commonDir}/objects/pack`;
@@ -81,10 +90,13 @@ export function foldPacks(repo: Repository): void {
   if (plain.length < FOLD_AT || repo.config.flag("extensions.preciousObjects", false)) return;
   if (Number(statOf(`${repo.commonDir}/gc.pid`)?.mtimeMs ?? 0) > Date.now() - GC_LOCK_MS) return;
   const indexed = indexedPackNames(folder);
-  const small = plain
-    .filter(([name]) => !indexed.includes(name))
-    .map(([name]) => `${folder}/${name}`)
-    .filter((stem) => (statOf(`${stem}.pack`)?.size ?? Infinity) <= SMALL_PACK_BYTES);
+  const small = alikeInSize(
+    plain
+      .filter(([name]) => !indexed.includes(name))
+      .map(([name]) => `${folder}/${name}`)
+      .map((stem) => ({ stem, size: Number(statOf(`${stem}.pack`)?.size ?? Infinity) }))
+      .filter(({ size }) => size <= SMALL_PACK_BYTES),
+  );
   if (small.length < FOLD_AT) return;
   const builder = new PackBuilder(repo);
   try {

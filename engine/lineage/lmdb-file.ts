@@ -2,15 +2,12 @@
 // The seal is the file's stat as we last left it; a file that differs is first read by another process.
 import { spawnSync } from "node:child_process";
 import { closeSync, constants, openSync, writeSync } from "node:fs";
-import { createRequire } from "node:module";
-import type { RootDatabase } from "lmdb";
+import { open, type RootDatabase } from "lmdb";
 import { builtFile } from "../built-file.ts";
 import { readOptional, stampOf, statOf } from "../git/files.ts";
 
-// Its CommonJS build is one file, and loads in half the time.
-const lmdb = createRequire(import.meta.url)("lmdb") as typeof import("lmdb");
+export { ABORT } from "lmdb";
 
-export const { ABORT } = lmdb;
 export const DAMAGED_STATUS = 3;
 const CHECK_MS = 60_000;
 const SEAL_BYTES = 96;
@@ -18,7 +15,7 @@ const CRASHES = new Set<string | null>(["SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE"
 
 export function openFile(path: string): RootDatabase {
   // Each running child's process holds a reader slot.
-  return lmdb.open({ path, overlappingSync: false, maxReaders: 1024 });
+  return open({ path, overlappingSync: false, maxReaders: 1024 });
 }
 
 function sealOf(path: string): string {

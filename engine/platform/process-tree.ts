@@ -20,11 +20,16 @@ function linuxPids(): number[] {
 
 /** Reads from /proc. A process may exit at any moment, and another user's are closed to us. */
 function peek<T>(read: () => T): T | undefined {
+  // Most reads fail, and the stack trace would be most of their cost.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   try {
     return read();
   } catch (error) {
     if (hasCode(error, "ENOENT", "ESRCH", "EACCES", "EPERM")) return undefined;
     throw error;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }
 

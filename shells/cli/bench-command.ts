@@ -1,4 +1,6 @@
+import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { builtFile } from "../../engine/built-file.ts";
 
 function between(least: number, most: number): (text: string) => number {
   return (text) => {
@@ -31,5 +33,9 @@ export function addBenchCommand(program: Command): void {
       "after",
       "\nExamples:\n  replicate bench --files 500 --rounds 3\n  replicate bench --repo . --only join fork --json",
     )
-    .action(async (options) => (await import("./bench.ts")).bench(options));
+    .action((options) => {
+      // A bundle of its own, which the other commands then need not load.
+      const { bench } = createRequire(import.meta.url)(builtFile("bench.js")) as typeof import("./bench.ts");
+      return bench(options);
+    });
 }

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect";
 import { openCommandEngine, type Operation } from "../../engine/engine.ts";
-import { homeFolder } from "../../engine/home.ts";
 import { recoverCrashes } from "../../engine/replica/recover.ts";
 
 interface Execution {
@@ -14,7 +13,7 @@ export async function execute<Value>(
   operation: Operation<Value>,
   { signal, recovered }: Execution,
 ): Promise<Value> {
-  const engine = openCommandEngine(homeFolder(), process.stderr.isTTY);
+  const engine = openCommandEngine();
   const first = recovered
     ? Effect.map(recoverCrashes, ({ notes, failures }) => void recovered.push(...notes, ...failures))
     : Effect.void;

@@ -1,14 +1,10 @@
-#!/usr/bin/env node
 // The `replicate` command. This file only parses; each command's code loads when it runs.
-import modules from "node:module";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { Fault } from "../../engine/fault.ts";
 import { inert, inertJson } from "../../engine/text.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { addBenchCommand } from "./bench-command.ts";
 import { type Handler, reportFailure, run } from "./run.ts";
-
-modules.enableCompileCache?.();
 
 const program = new Command("replicate")
   .description("Fork a checkout into copies, merge their work back, and recover what Pi's copies left.")
@@ -142,14 +138,16 @@ function checkNode(): void {
   );
 }
 
-try {
+async function main(): Promise<void> {
   checkNode();
   await program.parseAsync();
-} catch (error) {
+}
+
+main().catch((error: unknown) => {
   if (!(error instanceof CommanderError)) reportFailure(error, process.argv.includes("--json"));
   else if (error.exitCode !== 0) {
     process.exitCode = 2;
     if (process.argv.includes("--json"))
       console.log(inertJson({ error: { code: "invalid", message: error.message } }));
   }
-}
+});

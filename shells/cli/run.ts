@@ -1,3 +1,4 @@
+import { isatty } from "node:tty";
 import type { Operation } from "../../engine/engine.ts";
 import { Fault, hasCode, toFault } from "../../engine/fault.ts";
 import { inert, inertJson } from "../../engine/text.ts";
@@ -13,14 +14,12 @@ export interface Output {
 }
 
 export interface Handler<Options> {
-  /** Shown in a terminal while the work takes long. */
+  /** Shown in a terminal during the work. */
   readonly progress: string;
   /** It recovers for itself, or must change nothing. Any other command first clears up after dead processes. */
   readonly skipsRecovery?: boolean;
   run(options: Options & { readonly name: string }): Operation<Output>;
 }
-
-const PROGRESS_AFTER_MS = 400;
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -35,18 +34,10 @@ export function reportFailure(error: unknown, json: boolean): void {
   if (json) console.log(inertJson({ error: { code, message } }));
 }
 
-/** Starts a spinner once the work has proved slow, and returns the function that ends it. */
-function showProgress(text: string): () => Promise<void> {
-  let spinner: Promise<{ stop(): unknown }> | undefined;
-  const start = (): unknown =>
-    (spinner = import("yocto-spinner").then((module) =>
-      module.default({ text, handleSignals: false }).start(),
-    ));
-  const timer = process.stderr.isTTY ? setTimeout(start, PROGRESS_AFTER_MS) : undefined;
-  return async () => {
-    clearTimeout(timer);
-    (await spinner)?.stop();
-  };
+/** The spinner starts at once, since the work keeps this thread from running a timer. */
+async function showProgress(text: string): Promise<{ stop(): unknown } | undefined> {
+  if (!isatty(2)) return undefined;
+  return (await import("yocto-spinner")).default({ text, handleSignals: false }).start();
 }
 
 /** The first signal stops the command at its next safe point. A second kills it, which recovery can mend. */
@@ -75,13 +66,13 @@ export async function run<Options>(
 ): Promise<void> {
   const { execute } = await import("./execute.ts");
   const signal = stopOnSignal();
-  const stopProgress = showProgress(handler.progress);
+  const spinner = await showProgress(handler.progress);
   const warnings: string[] = [];
   const output = await execute(handler.run(options), {
     signal,
     recovered: handler.skipsRecovery ? undefined : warnings,
-  }).finally(async () => {
-    await stopProgress();
+  }).finally(() => {
+    spinner?.stop();
     warnings.forEach(warn);
   });
   process.exitCode = output.status ?? 0;
