@@ -1,4 +1,5 @@
-// Whether ten times the files, the copies or the past records cost more than ten times the time: `node bench/scaling.ts`.
+// Whether ten times the files, the copies or the past records cost more than ten times the time:
+// `node bench/scaling.ts [files | copies | records]`.
 import { edit, filePicker } from "./suite/edits.ts";
 import { seeded } from "./suite/generate.ts";
 import { product } from "./suite/product.ts";
@@ -27,7 +28,8 @@ async function measure({ files, copies, records }: Size): Promise<Record<string,
   try {
     for (let made = 0; made < records; made++) await ours.join(edited(await ours.prepare(1)));
     for (let round = 0; round <= ROUNDS; round++) {
-      const roots = edited(await watch.time("retire, reset and fork", () => ours.prepare(copies)));
+      await watch.time("retire", () => ours.prepare(0, copies));
+      const roots = edited(await watch.time("fork", () => ours.prepare(copies)));
       await watch.time("list", () => ours.command("list"));
       await watch.time("join", () => ours.join(roots));
     }
@@ -44,6 +46,7 @@ for (const [what, count] of [
   ["copies", 16],
   ["records", 100],
 ] as const) {
+  if ((process.argv[2] ?? what) !== what) continue;
   const [few, many] = [
     await measure({ ...SMALL, [what]: count }),
     await measure({ ...SMALL, [what]: 10 * count }),

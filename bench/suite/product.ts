@@ -14,6 +14,8 @@ export const PRODUCT = "pi-replicate";
 
 export interface Product extends Contender {
   readonly engine: Engine;
+  /** First retires the last copies, and keeps this many as spares. */
+  prepare(count: number, spares?: number): Promise<string[]>;
   /** Frees a copy's checkout and keeps it as a spare. */
   recycle(copy: string): Promise<void>;
   /** Runs the command line as a process of its own. */
@@ -60,8 +62,8 @@ export function product(root: string, home: string, shell: Shell): Product {
       shell.run(
         `cd ${quote(root)}; REPLICATE_HOME=${quote(home)} PI_CODING_AGENT_DIR=${quote(home)} ${[process.execPath, builtFile("cli.js"), ...args].map(quote).join(" ")}`,
       ),
-    async prepare(count) {
-      for (const copy of prepared) await engine.runPromise(retire(idOf(copy), { spares: count }));
+    async prepare(count, spares = count) {
+      for (const copy of prepared) await engine.runPromise(retire(idOf(copy), { spares }));
       await shell.run(`cd ${quote(root)}; ${RESET}`);
       for (prepared = []; prepared.length < count;) prepared.push(await forkOne());
       return prepared;

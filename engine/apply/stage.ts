@@ -1,6 +1,7 @@
 // Prepares the new files of an apply, outside the work tree.
-import { closeSync, lchownSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, lchownSync, openSync } from "node:fs";
 import { hasCode } from "../fault.ts";
+import { BufferedFile } from "../git/buffered-file.ts";
 import { hashContent, sizeOf } from "../git/content.ts";
 import { ownerOf, type StatBlock } from "../snapshot/stat.ts";
 import { formOf, writeContent } from "../snapshot/working-files.ts";
@@ -19,27 +20,25 @@ function keepOwner(file: string, stat: StatBlock): void {
 
 export async function stage(folder: string, steps: readonly Step[]): Promise<JournalStep[]> {
   const staged: JournalStep[] = [];
-  const written = openSync(stageFile(folder, "written"), "wx", 0o600);
-  let end = 0;
+  const fd = openSync(stageFile(folder, "written"), "wx", 0o600);
+  const written = new BufferedFile(fd);
   try {
     for (const [index, { path, hash, before, after }] of steps.entries()) {
       const file = stageFile(folder, `${index}.new`);
       let state: JournalStep["after"];
-      await after?.provide(async (content) => {
+      await after?.provide(async (content, raw) => {
         await writeContent(file, content, after);
         if (before) keepOwner(file, before.stat);
         const { symlink, permissions } = after;
         const small = Buffer.isBuffer(content);
         state = {
-          raw: await hashContent(hash, content),
+          raw: raw ?? (await hashContent(hash, content)),
           symlink,
           permissions,
           size: sizeOf(content),
-          at: small ? end : undefined,
+          at: small ? written.length : undefined,
         };
-        if (!small) return;
-        writeFileSync(written, content);
-        end += content.length;
+        if (small) written.append(content);
       });
       staged.push({
         path,
@@ -48,8 +47,9 @@ export async function stage(folder: string, steps: readonly Step[]): Promise<Jou
         after: state,
       });
     }
+    written.flush();
     return staged;
   } finally {
-    closeSync(written);
+    closeSync(fd);
   }
 }

@@ -4,8 +4,8 @@ import type { RepoPath } from "../git/path.ts";
 import type { StatBlock } from "../snapshot/stat.ts";
 import type { Form } from "../snapshot/working-files.ts";
 
-/** Lends a file's new bytes for as long as `use` runs. */
-export type Provider = (use: (content: Content) => Promise<void>) => Promise<void>;
+/** Lends a file's new bytes for as long as `use` runs, with their id if it is known. */
+export type Provider = (use: (content: Content, raw?: Oid) => Promise<void>) => Promise<void>;
 
 /** The file that was merged, which must still be there. If `racy`, its stat cannot show that. */
 export interface Expected {

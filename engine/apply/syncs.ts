@@ -1,7 +1,6 @@
 import { closeSync, fsync, openSync } from "node:fs";
 import { promisify } from "node:util";
-import { hasCode } from "../fault.ts";
-import { unlessAbsent } from "../git/files.ts";
+import { cannotSync, unlessAbsent } from "../git/files.ts";
 
 const AT_ONCE = 16;
 const syncDescriptor = promisify(fsync);
@@ -16,8 +15,7 @@ export async function syncAll(paths: readonly (string | Buffer)[]): Promise<void
       try {
         await syncDescriptor(fd);
       } catch (error) {
-        // Some network file systems cannot sync a folder.
-        if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
+        if (!cannotSync(error)) throw error;
       } finally {
         closeSync(fd);
       }

@@ -93,16 +93,18 @@ export function parsedFiles<T>(): (
   };
 }
 
-/** Up to `length` bytes from `position`; fewer only at the end of the file. */
-export function readAt(fd: number, position: number, length: number): Buffer {
-  const data = Buffer.allocUnsafe(length);
-  let filled = 0;
-  while (filled < length) {
-    const count = readSync(fd, data, filled, length - filled, position + filled);
+/** Fills `data` from `position`, and returns the part that it filled: all, except at the end of the file. */
+export function readInto(data: Buffer, fd: number, position: number): Buffer {
+  for (let filled = 0; filled < data.length;) {
+    const count = readSync(fd, data, filled, data.length - filled, position + filled);
     if (count === 0) return data.subarray(0, filled);
     filled += count;
   }
   return data;
+}
+
+export function readAt(fd: number, position: number, length: number): Buffer {
+  return readInto(Buffer.allocUnsafe(length), fd, position);
 }
 
 /** Makes a new file whose bytes survive a power cut. An exact `mode` overrides the umask. */
@@ -117,6 +119,11 @@ export function writeDurably(path: string, data: Buffer | string, mode: number |
   }
 }
 
+/** Some network file systems cannot sync a folder. */
+export function cannotSync(error: unknown): boolean {
+  return hasCode(error, "EINVAL", "ENOTSUP");
+}
+
 /** Makes the renames in a folder survive a power cut. `git gc` may already have removed the folder. */
 export function syncFolder(folder: string): void {
   const fd = unlessAbsent(() => openSync(folder, "r"));
@@ -124,8 +131,7 @@ export function syncFolder(folder: string): void {
   try {
     fsyncSync(fd);
   } catch (error) {
-    // Some network file systems cannot sync a folder.
-    if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
+    if (!cannotSync(error)) throw error;
   } finally {
     closeSync(fd);
   }

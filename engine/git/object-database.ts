@@ -20,8 +20,14 @@ const EMPTY_TREE: GitObject = { type: "tree", data: Buffer.alloc(0) };
 /** A search is repeated while the packs keep changing under it, up to this many times. */
 const MAX_SEARCHES = 8;
 
-/** Larger than the cache of delta bases, so that a join finds what its checkpoint has just stored. */
-const cache = new LRUCache<string, GitObject>({ ...OBJECT_CACHE, maxSize: 2 * OBJECT_CACHE.maxSize });
+/** Apart, so that the files of a large join do not push out the trees that it reads again and again. */
+const blobs = new LRUCache<Oid, Cached>(OBJECT_CACHE);
+const structure = new LRUCache<Oid, Cached>(OBJECT_CACHE);
+
+/** That one repository has an object says nothing of another. */
+interface Cached extends GitObject {
+  readonly folder: string;
+}
 
 /** `fetch` asks a partial clone's remote for an object. */
 export function openObjectDatabase(
@@ -89,14 +95,19 @@ export function openObjectDatabase(
   const checkId = (path: string, id: Oid, actual: Oid): void => {
     if (actual !== id) throw damaged(path, `object ${id} has the wrong content`);
   };
-  const cached = (id: Oid): GitObject | undefined => (id === emptyTree ? EMPTY_TREE : cache.get(id + folder));
+  const cached = (id: Oid): GitObject | undefined => {
+    const known = structure.get(id) ?? blobs.get(id);
+    return known?.folder === folder ? known : id === emptyTree ? EMPTY_TREE : undefined;
+  };
+  const remember = (id: Oid, { type, data }: GitObject): void =>
+    void (type === "blob" ? blobs : structure).set(id, { type, data, folder });
   const size = (id: Oid): number => cached(id)?.data.length ?? find(id, (stored) => stored.size());
   const read = (id: Oid): GitObject =>
     cached(id) ??
     find(id, (stored) => {
       const object = stored.read();
       checkId(stored.path, id, hashObject(hash, object.type, object.data));
-      cache.set(id + folder, object);
+      remember(id, object);
       return object;
     });
 
@@ -123,5 +134,5 @@ export function openObjectDatabase(
     }
   }
 
-  return { hash, read, size, stream, remember: (id, object) => void cache.set(id + folder, object) };
+  return { hash, read, size, stream, remember };
 }

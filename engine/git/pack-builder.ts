@@ -8,11 +8,11 @@ import {
   openSync,
   renameSync,
   writeFileSync,
-  writeSync,
 } from "node:fs";
 import { crc32 } from "node:zlib";
-import { type ByteFile, chunksBetween } from "./byte-file.ts";
-import { readAt, removeFile, syncFolder, writeDurably } from "./files.ts";
+import { BufferedFile, writeAt } from "./buffered-file.ts";
+import type { ByteFile } from "./byte-file.ts";
+import { removeFile, syncFolder, writeDurably } from "./files.ts";
 import type { Oid } from "./object.ts";
 import { encodePackIndex, type PackedObject } from "./pack-index.ts";
 import { PACK_HEADER_BYTES } from "./pack.ts";
@@ -26,28 +26,25 @@ import { temporaryName } from "./temporary.ts";
  */
 export const OUR_PACK_PREFIX = "pack-7265706c6963";
 
-const QUEUE_BYTES = 256 * 1024;
-
 export class PackBuilder {
   readonly objects = new Map<Oid, PackedObject>();
   readonly #repo: Repository;
   readonly #mode: number;
   readonly #temporaries: string[] = [];
   readonly #path: string;
+  readonly #output: BufferedFile;
   #fd: number;
-  /** Where the entry that is being written starts, and where it has got to. */
+  /** Where the entry that is being written starts. */
   #start = PACK_HEADER_BYTES;
-  #end = PACK_HEADER_BYTES;
   #crc = 0;
-  /** The bytes just before `#end` that have yet to be written. Most entries are too small for a write of their own. */
-  #queued: Buffer[] = [];
-  #queuedBytes = 0;
 
   constructor(repo: Repository) {
     this.#repo = repo;
     this.#mode = sharedMode(repo.config) ?? 0o600;
     this.#path = this.#temporary();
     this.#fd = openSync(this.#path, "wx+", 0o600);
+    this.#output = new BufferedFile(this.#fd);
+    this.#output.append(Buffer.alloc(PACK_HEADER_BYTES));
   }
 
   /** The entries that are finished so far. */
@@ -55,29 +52,22 @@ export class PackBuilder {
     return {
       path: this.#path,
       size: this.#start,
-      read: (position, length) => {
-        this.#flush();
-        return readAt(this.#fd, position, length);
-      },
+      read: (position, length) => this.#output.read(position, length),
     };
   }
 
-  /** `bytes` must not change afterwards. */
   append(bytes: Buffer): void {
-    this.#queued.push(bytes);
-    this.#queuedBytes += bytes.length;
-    this.#end += bytes.length;
+    this.#output.append(bytes);
     this.#crc = crc32(bytes, this.#crc);
-    if (this.#queuedBytes >= QUEUE_BYTES) this.#flush();
   }
 
   /** Names what was appended since the last entry. It is dropped if `id` is undefined or already here. */
   endEntry(id: Oid | undefined): void {
     if (id !== undefined && !this.objects.has(id)) {
       this.objects.set(id, { id, offset: this.#start, crc: this.#crc });
-      this.#start = this.#end;
-    } else if (this.#end > this.#start) this.#flush();
-    this.#end = this.#start;
+      this.#start = this.#output.length;
+    }
+    this.#output.rewind(this.#start);
     this.#crc = 0;
   }
 
@@ -115,27 +105,17 @@ export class PackBuilder {
     return path;
   }
 
-  #flush(): void {
-    this.#writeAt(this.#end - this.#queuedBytes, Buffer.concat(this.#queued));
-    [this.#queued, this.#queuedBytes] = [[], 0];
-  }
-
-  #writeAt(position: number, bytes: Buffer): void {
-    for (let at = 0; at < bytes.length;)
-      at += writeSync(this.#fd, bytes, at, bytes.length - at, position + at);
-  }
-
   /** The header counts the objects, so the checksum can only be taken once they are all written. */
   #seal(): Buffer {
     const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0");
     header.writeUInt32BE(this.objects.size, 8);
-    this.#writeAt(0, header);
-    this.#flush();
-    ftruncateSync(this.#fd, this.#start);
+    this.#output.rewind(this.#start);
+    this.#output.flush();
+    writeAt(this.#fd, 0, header);
     const digest = createHash(this.#repo.hash.name);
-    for (const chunk of chunksBetween(this.file, 0, this.#start)) digest.update(chunk);
+    for (const chunk of this.#output.chunks()) digest.update(chunk);
     const checksum = digest.digest();
-    this.#writeAt(this.#start, checksum);
+    ftruncateSync(this.#fd, this.#start + writeAt(this.#fd, this.#start, checksum));
     fchmodSync(this.#fd, this.#mode);
     fsyncSync(this.#fd);
     return checksum;

@@ -7,8 +7,8 @@ const MAGIC = 0xff744f63;
 const FANOUT_BYTES = 1024;
 /** Marks an offset that is a position in the table of 64-bit offsets. */
 const LARGE = 0x80000000;
-/** A search reads single ids until this few remain, and then reads them together. */
-const BLOCK_IDS = 128;
+/** A search reads this many ids at a time. */
+const BLOCK_IDS = 64;
 
 export interface PackedObject {
   readonly id: Oid;
@@ -62,15 +62,21 @@ export function readPackIndex(file: ByteFile, hash: HashFormat): PackIndex {
     offsetOf(id) {
       let low = below(id[0] as number);
       let high = below((id[0] as number) + 1);
-      while (high - low > BLOCK_IDS) {
-        const middle = Math.floor((low + high) / 2);
-        if (id.compare(exactly(idsAt + middle * stride, hash.bytes)) < 0) high = middle;
-        else low = middle;
-      }
-      if (low === high) return undefined;
-      const block = exactly(idsAt + low * stride, (high - low) * stride);
-      for (let at = block.indexOf(id); at !== -1; at = block.indexOf(id, at + 1)) {
-        if (at % stride === 0) return offsetAt(low + at / stride);
+      // Ids are evenly spread, so the next four bytes say about where one stands.
+      const key = id.readUInt32BE(1);
+      for (let lowKey = 0, highKey = 2 ** 32; low < high;) {
+        const guess = low + ((high - low) * (key - lowKey)) / (highKey - lowKey || 1);
+        const from = Math.max(low, Math.min(Math.floor(guess) - BLOCK_IDS / 2, high - BLOCK_IDS));
+        const to = Math.min(from + BLOCK_IDS, high);
+        const block = exactly(idsAt + from * stride, (to - from) * stride);
+        for (let at = block.indexOf(id); at !== -1; at = block.indexOf(id, at + 1)) {
+          if (at % stride === 0) return offsetAt(from + at / stride);
+        }
+        const last = block.length - stride;
+        if (id.compare(block, 0, hash.bytes) < 0) [high, highKey] = [from, block.readUInt32BE(1)];
+        else if (id.compare(block, last, last + hash.bytes) > 0)
+          [low, lowKey] = [to, block.readUInt32BE(last + 1)];
+        else break;
       }
       return undefined;
     },

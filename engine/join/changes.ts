@@ -3,7 +3,6 @@ import { commitsBetween } from "../git/commit.ts";
 import { type Oid, scratchObjects } from "../git/object.ts";
 import { childPath, pathText } from "../git/path.ts";
 import { openGitDirectory } from "../git/repository.ts";
-import { diffTrees } from "../git/tree.ts";
 import type { Part } from "../lineage/child.ts";
 import { countLines, renderPatch } from "../merge/patch.ts";
 import { partAt } from "../lineage/parts.ts";
@@ -43,7 +42,7 @@ export function describeChanges({ home, id, from, to, withPatch }: ChangesReques
       base,
       realTree(objects, readPart(blobs, partAt(to, part.prefix) ?? part)),
     );
-    const changes = diffTrees(objects, base, side).map((change) => ({
+    const changes = side.changes.map((change) => ({
       ...change,
       path: childPath(part.prefix, change.path),
     }));

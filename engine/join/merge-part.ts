@@ -55,10 +55,10 @@ export async function mergePart(request: PartRequest): Promise<PartMerge> {
   const before = readPart(objects, request.base);
   const after = readPart(objects, request.saved);
   const base = realTree(objects, before);
-  const theirs = withoutGitlinkChanges(objects, base, realTree(objects, after));
+  const { tree: theirs, changes: shown } = withoutGitlinkChanges(objects, base, realTree(objects, after));
   const inBase = treeLookup(objects, base);
 
-  const changes = new Map(diffTrees(objects, base, theirs).map((change) => [change.path, change]));
+  const changes = new Map(shown.map((change) => [change.path, change]));
   for (const [path, raw] of after.unseen.filtered) {
     if (changes.has(path) || raw === (before.unseen.filtered.get(path) ?? raw)) continue;
     changes.set(path, { path, before: inBase(path), after: inBase(path) });
@@ -68,7 +68,7 @@ export async function mergePart(request: PartRequest): Promise<PartMerge> {
     const anchors = [before.tree, ...anchorsOf(home, repo, readHead(repo).commit)];
     const found = await scan({ home, files, pack, vault, anchors, base: before, excluded });
     return {
-      tree: withoutGitlinkChanges(objects, base, realTree(objects, found)),
+      tree: withoutGitlinkChanges(objects, base, realTree(objects, found)).tree,
       entryAt: fileLookup(found),
     };
   };

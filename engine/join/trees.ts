@@ -1,7 +1,7 @@
 // The trees that a join merges. They hold the real content of hidden files, so they are never stored.
 import type { ObjectStore, Oid } from "../git/object.ts";
 import type { PendingPack } from "../git/pack-writer.ts";
-import { diffTrees, editTree, Mode } from "../git/tree.ts";
+import { type Change, diffTrees, editTree, Mode } from "../git/tree.ts";
 import type { Base } from "../snapshot/tracking.ts";
 import type { Blobs, Vault } from "../snapshot/vault.ts";
 
@@ -16,16 +16,21 @@ export function realTree(objects: ObjectStore, { tree, unseen }: Base): Oid {
   return unseen.hidden.size === 0 ? tree : editTree(objects, tree, unseen.hidden);
 }
 
-/** The side with every nested repository as the base has it: those are joined as parts of their own. */
-export function withoutGitlinkChanges(objects: ObjectStore, base: Oid, side: Oid): Oid {
-  const moved = diffTrees(objects, base, side).filter(
+/** The side with every nested repository as the base has it, since those are joined as parts of their own. */
+export function withoutGitlinkChanges(
+  objects: ObjectStore,
+  base: Oid,
+  side: Oid,
+): { tree: Oid; changes: Change[] } {
+  const changes = diffTrees(objects, base, side);
+  const moved = changes.filter(
     ({ before, after }) => before?.mode === Mode.gitlink || after?.mode === Mode.gitlink,
   );
-  return moved.length === 0
-    ? side
-    : editTree(
-        objects,
-        side,
-        moved.map(({ path, before }) => [path, before]),
-      );
+  if (moved.length === 0) return { tree: side, changes };
+  const tree = editTree(
+    objects,
+    side,
+    moved.map(({ path, before }) => [path, before]),
+  );
+  return { tree, changes: diffTrees(objects, base, tree) };
 }

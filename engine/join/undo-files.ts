@@ -96,12 +96,13 @@ async function reverse(
     before: expected,
     after: { symlink: before.symlink, permissions, provide },
   });
-  if (is(after) || is(before)) return restore((use) => withContent(old, use));
+  if (is(after) || is(before)) return restore((use) => withContent(old, (content) => use(content)));
   if (!now) return refusal("modify/delete", "was changed by the join and has been deleted since.");
   if (!after) return refusal("add/add", "was deleted by the join and has been made again since.");
   if (before.symlink || after.symlink || now.symlink)
     return refusal("symlink", "has been changed since the join.");
-  if (before.raw === after.raw) return restore((use) => withContent(onDisk(root, path), use));
+  if (before.raw === after.raw)
+    return restore((use) => withContent(onDisk(root, path), (content) => use(content)));
 
   const sides = [writtenBytes(folder, step), now.content, await withContent(old, async (content) => content)];
   const [base, ours, theirs] = sides.filter(

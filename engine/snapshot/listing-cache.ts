@@ -1,11 +1,11 @@
 // The stat cache of one checkout: a file of listings in which a later one replaces an earlier one.
 // Each listing is checked against the disk before use, so losing any part of the file costs only time.
 import { randomInt } from "node:crypto";
-import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, writevSync } from "node:fs";
+import { appendFileSync, closeSync, fstatSync, openSync, renameSync, writevSync } from "node:fs";
 import { dirname } from "node:path";
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { readAt, removeFile, unlessAbsent } from "../git/files.ts";
+import { readAt, readInto, removeFile, unlessAbsent } from "../git/files.ts";
 import type { RepoPath } from "../git/path.ts";
 import { privateFolder } from "../home.ts";
 import { byteLengthOf, type Listing, splitListings } from "./listing.ts";
@@ -47,7 +47,7 @@ function borrow(length: number): Buffer {
 
 /** Adds the batches that fill `memory` from the end of what `cache` has, up to the first that is damaged. */
 function readBatches(cache: ListingCache, fd: number, memory: Buffer): void {
-  let tail = memory.subarray(0, readSync(fd, memory, 0, memory.length, cache.end));
+  let tail = readInto(memory, fd, cache.end);
   while (tail.length >= BATCH_HEAD_BYTES) {
     const batch = tail.subarray(BATCH_HEAD_BYTES, BATCH_HEAD_BYTES + tail.readUInt32BE(0));
     if (crc32(batch, LAYOUT) !== tail.readUInt32BE(4)) break;

@@ -149,9 +149,9 @@ export async function withOriginalBytes(
   path: RepoPath,
   version: Version,
   { file, raw, vault, blobs }: Origin,
-  use: (content: Content) => Promise<void>,
+  use: (content: Content, raw?: Oid) => Promise<void>,
 ): Promise<void> {
-  if (raw !== undefined && (raw === version.id || vault.has(raw))) return use(blobContent(blobs, raw));
+  if (raw !== undefined && (raw === version.id || vault.has(raw))) return use(blobContent(blobs, raw), raw);
   const used =
     raw &&
     file &&
