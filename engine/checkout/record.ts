@@ -44,7 +44,7 @@ function inherit(parentGitDir: string, gitDir: string, repo: Repository): void {
 
 export function addRecord(repo: Repository, { name, root, head, index, parentGitDir }: Record): void {
   const gitDir = asideFolder(repo, name);
-  makeFolder(repo.config, gitDir);
+  makeFolder(repo.config, gitDir, false);
   writeFileSync(`${gitDir}/commondir`, "../..\n");
   writeFileSync(`${gitDir}/gitdir`, `${root}/.git\n`);
   writeFileSync(`${gitDir}/index`, index);

@@ -69,6 +69,7 @@ export function parsedFiles<T>(): (
   parse: (data: Buffer, stats: BigIntStats) => T,
 ) => T | undefined {
   const cache = new LRUCache<string, { stamp: string; racyData: Buffer | undefined; value: T }>({
+    max: 8,
     maxSize: PARSED_BYTES,
   });
   return (path, parse) => {

@@ -12,12 +12,12 @@ export function sharedMode(config: Config): number | undefined {
 }
 
 /** Makes a folder inside the Git directory, and those above it, for everyone who shares the repository. */
-export function makeFolder(config: Config, folder: string): void {
+export function makeFolder(config: Config, folder: string, durable = true): void {
   const first = mkdirSync(folder, { recursive: true });
   if (first === undefined) return;
   const mode = sharedMode(config);
   for (let made = folder; made.length >= first.length; made = dirname(made)) {
     if (mode !== undefined) chmodSync(made, 0o2000 | mode | ((mode & 0o444) >> 2));
-    syncFolder(dirname(made));
+    if (durable) syncFolder(dirname(made));
   }
 }

@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Semaphore from "effect/Semaphore";
 import type { Fault } from "../fault.ts";
 import { toFailure } from "./remote.ts";
 import type { Tasks } from "./tasks.ts";
@@ -25,7 +26,7 @@ export class Pool extends Context.Service<
       input: Input<Name>,
     ): Effect.Effect<Awaited<ReturnType<Tasks[Name]>>, Fault>;
     /**
-     * Starts a task on the other cores, if a job of about `workMs` is worth it, for the job that the caller
+     * Starts a task on the idle cores, if a job of about `workMs` is worth it, for the job that the caller
      * runs next. The result waits for those tasks.
      */
     help<Name extends keyof Tasks>(
@@ -36,23 +37,38 @@ export class Pool extends Context.Service<
   }
 >()("pi-replicate/Pool") {}
 
+/** Other work waits on these: they are short, or hold the lock of a checkout that many copies join. */
+const URGENT: ReadonlySet<keyof Tasks> = new Set(["locate", "joinFiles", "undoFiles", "endJournal"]);
+
 function makePool(run: Post, helpers: Post, costMs: number): Pool["Service"] {
+  // Two at least, so that one long checkout does not hold up a snapshot.
+  const lanes = Semaphore.makeUnsafe(Math.max(2, LANES));
+  let active = 0;
+  const counted =
+    (post: Post): Post =>
+    (call) => {
+      active++;
+      return post(call).finally(() => active--);
+    };
   return {
-    run: (name, input) => receive(() => run({ name, input })),
+    run(name, input) {
+      const task = receive<never>(() => counted(run)({ name, input }));
+      return URGENT.has(name) ? task : Effect.uninterruptible(lanes.withPermit(task));
+    },
     help(name, input, workMs) {
-      const count = workMs > costMs ? LANES - 1 : 0;
+      const idle = workMs > costMs ? Math.max(LANES - 1 - active, 0) : 0;
       const replies = Promise.all(
-        Array.from({ length: count }, () => helpers({ name, input }).catch(toFailure)),
+        Array.from({ length: idle }, () => helpers({ name, input }).catch(toFailure)),
       );
       return receive(async () => (await replies).find((reply) => "code" in reply) ?? { value: undefined });
     },
   };
 }
 
-/** Two threads at least, so that one long checkout does not hold up a join. */
+/** It has one thread more than the lanes take, for urgent tasks. */
 export const threadedPool: Layer.Layer<Pool> = Layer.effect(
   Pool,
-  Effect.map(openThreads({ worker: WORKER, count: Math.max(2, LANES) }), (post) =>
+  Effect.map(openThreads({ worker: WORKER, count: Math.max(2, LANES) + 1 }), (post) =>
     // Helpers queue behind their job, which so keeps the thread that has its caches.
     makePool(post, (call) => Promise.resolve(call).then(post), WAKE_MS),
   ),

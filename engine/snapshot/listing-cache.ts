@@ -28,7 +28,9 @@ export interface ListingCache {
   damaged: boolean;
 }
 
+/** Enough for a parent and the copy that it last saved. Most copies are scanned only once. */
 const loaded = new LRUCache<string, ListingCache>({
+  max: 4,
   maxSize: 20 * 1024 * 1024,
   sizeCalculation: ({ end }) => end + 1,
 });
