@@ -16,6 +16,8 @@ export interface OpenPi {
   prompt(message: string): Promise<void>;
   /** Resolves the next time that Pi's agent comes to rest. */
   settled(): Promise<void>;
+  /** Runs an extension's command, which answers with JSON in a notice. */
+  ask<Answer>(command: string): Promise<Answer>;
   /** The event loop's delay and the processor time since the last call. Without `watch`, no timer runs. */
   vitals(watch?: "watch"): Promise<Vitals>;
   close(): Promise<unknown>;
@@ -71,16 +73,19 @@ export function openPi(
     if (error) throw new Error(error);
   }
 
+  async function ask<Answer>(command: string): Promise<Answer> {
+    const answers = ({ method, type }: Record<string, string>): boolean =>
+      method === "notify" || type === "extension_error";
+    const [{ message, error }] = await Promise.all([next(answers), prompt(command)]);
+    if (error) throw new Error(error);
+    return JSON.parse(message as string) as Answer;
+  }
+
   return {
     prompt,
     settled: async () => void (await next(({ type }) => type === "agent_settled")),
-    async vitals(watch) {
-      const [{ message }] = await Promise.all([
-        next(({ method }) => method === "notify"),
-        prompt(`/vitals ${watch ?? ""}`),
-      ]);
-      return JSON.parse(message as string) as Vitals;
-    },
+    ask,
+    vitals: (watch) => ask(`/vitals ${watch ?? ""}`),
     close: () => (pi.stdin.end(), closed),
   };
 }

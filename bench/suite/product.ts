@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as Effect from "effect/Effect";
 import { builtFile } from "../../engine/built-file.ts";
 import { type Engine, openEngine } from "../../engine/engine.ts";
 import { Fault } from "../../engine/fault.ts";
+import { namesIn } from "../../engine/git/files.ts";
+import { trashFolder } from "../../engine/home.ts";
 import { newChild } from "../../engine/lineage/new-child.ts";
 import { Store } from "../../engine/lineage/store.ts";
 import { fork, snapshotParent } from "../../engine/replica/fork.ts";
@@ -31,6 +34,11 @@ export function product(root: string, home: string, shell: Shell): Product {
   let prepared: string[] = [];
   let made = 0;
 
+  /** A deletion in the background would slow whoever is timed next. */
+  async function untilDeleted(): Promise<void> {
+    while (namesIn(trashFolder(home)).length > 0) await sleep(20);
+  }
+
   async function forkOne(): Promise<string> {
     const { id, checkout } = await engine.runPromise(fork(`copy-${++made}`, root));
     ids.set(checkout.root, id);
@@ -56,7 +64,10 @@ export function product(root: string, home: string, shell: Shell): Product {
           Effect.map(({ child }) => child.checkout.start),
         ),
       ),
-    remove: async (copy) => void (await engine.runPromise(discard(idOf(copy), { spares: 0 }))),
+    async remove(copy) {
+      await engine.runPromise(discard(idOf(copy), { spares: 0 }));
+      await untilDeleted();
+    },
     recycle: async (copy) => void (await engine.runPromise(discard(idOf(copy), { spares: 1 }))),
     command: (...args) =>
       shell.run(
@@ -64,6 +75,7 @@ export function product(root: string, home: string, shell: Shell): Product {
       ),
     async prepare(count, spares = count) {
       for (const copy of prepared) await engine.runPromise(retire(idOf(copy), { spares }));
+      await untilDeleted();
       await shell.run(`cd ${quote(root)}; ${RESET}`);
       for (prepared = []; prepared.length < count;) prepared.push(await forkOne());
       return prepared;

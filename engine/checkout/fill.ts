@@ -5,22 +5,13 @@ import { childPath, onDisk, type RepoPath, toRepoPath } from "../git/path.ts";
 import { openGitDirectory, openRepository } from "../git/repository.ts";
 import { cloneFile } from "../platform/file-system.ts";
 import { type Board, claim } from "../pool/board.ts";
-import { keptFacts } from "../snapshot/facts.ts";
 import { bytesOf, type Entry, Flag, FOLDER_ITSELF, splitListings } from "../snapshot/listing.ts";
 import { readPart } from "../snapshot/stored.ts";
 import { treeRules } from "../snapshot/rules.ts";
-import {
-  diskMode,
-  isSymlink,
-  isSymlinkMode,
-  permissions,
-  sameStat,
-  statBlock,
-  type StatBlock,
-} from "../snapshot/stat.ts";
+import { diskMode, isSymlink, isSymlinkMode, sameStat, statBlock, type StatBlock } from "../snapshot/stat.ts";
 import { matchesFile } from "../snapshot/sweep.ts";
 import { openVault } from "../snapshot/vault.ts";
-import { openWorkingFiles, withOriginalBytes, writeContent } from "../snapshot/working-files.ts";
+import { formOf, openWorkingFiles, withOriginalBytes, writeContent } from "../snapshot/working-files.ts";
 import type { PartPlan } from "./plan.ts";
 
 export interface FillRequest {
@@ -67,25 +58,17 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
     return entry.flags | (sameStat(statBlock(from), entry.stat) ? 0 : Flag.racy);
   };
 
-  const kept = plan.fromParent ? undefined : keptFacts(home, id, plan.part);
-  const makesLinks = plan.fromParent || repo.config.flag("core.symlinks", true);
-
   const writeFromSnapshot = (path: RepoPath, entry: Entry): Promise<void> => {
     const version = unseen.hidden.get(path) ?? entry;
-    const facts = kept?.get(path);
     const origin = {
       // Even in a restore, the parent's file may be the only place left with the bytes that a filter hides.
       file: source && onDisk(source, path),
-      raw: facts?.raw ?? (/[^0]/.test(entry.raw) ? entry.raw : undefined),
+      raw: /[^0]/.test(entry.raw) ? entry.raw : undefined,
       vault,
       blobs,
     };
-    const form = {
-      symlink: makesLinks && isSymlink(entry.stat),
-      permissions: facts?.permissions ?? (isSymlink(entry.stat) ? 0o644 : permissions(entry.stat)),
-    };
     return withOriginalBytes(files, path, version, origin, (content) =>
-      writeContent(onDisk(root, path), content, form),
+      writeContent(onDisk(root, path), content, formOf(entry.stat)),
     );
   };
 
@@ -111,9 +94,10 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
         if (cloned) unlinkSync(to);
         if (from && flags & Flag.included) flags = cloneIncluded(from, to, listing.entry(index));
         else {
-          await writeFromSnapshot(path, listing.entry(index));
-          // Its bytes may not be those that `raw` names.
-          flags |= Flag.racy;
+          const entry = listing.entry(index);
+          await writeFromSnapshot(path, entry);
+          // Unless they are the blob's, its bytes may not be those that `raw` names.
+          if (entry.raw !== entry.id) flags |= Flag.racy;
         }
       }
       if (flags !== 0) listing.setStat(index, statBlock(to) as StatBlock);

@@ -17,7 +17,7 @@ import { BRANCH_ROOT, type CopyName, copyOfRecord, recordOf, refOf } from "../sn
 import { partRoot } from "../snapshot/nested.ts";
 import { repositoriesFile } from "../snapshot/snapshot.ts";
 import { dropBranch, dropBranchesAt } from "./branch.ts";
-import { deleteCheckout, forgetCache, moveCheckout, moveToTrash } from "./moves.ts";
+import { deleteCheckout, forgetCache, moveCheckout, moveToTrash, throwAway } from "./moves.ts";
 import { hideRecord, recordFolder, removeRecord } from "./record.ts";
 import { addSpare, hasRoomForSpare } from "./spares.ts";
 
@@ -111,8 +111,8 @@ export interface FreeRequest extends Owned {
   readonly ignored: readonly RepoPath[];
 }
 
-/** Frees a checkout whose work is saved, parked or not. Returns a folder that is left to delete. */
-export function free(request: FreeRequest): string | undefined {
+/** Frees a checkout whose work is saved, parked or not. */
+export function free(request: FreeRequest): void {
   const { home, copy, checkout, fork, spares } = request;
   for (const { prefix, repository } of fork.start) {
     const repo = survivingRepository(repository);
@@ -129,14 +129,17 @@ export function free(request: FreeRequest): string | undefined {
   const folder = moveToTrash(home, parkedRoot(checkout.root));
   forgetCache(home, parkedRoot(checkout.root));
   deleteCheckout(home, checkout.root);
-  if (folder === undefined || !hasRoomForSpare(home, checkout.repository, spares)) return folder;
+  if (folder === undefined) return;
+  if (!hasRoomForSpare(home, checkout.repository, spares)) {
+    forgetCache(home, folder);
+    return throwAway(home, folder);
+  }
   // What `.worktreeinclude` brought stays, so that the next fork copies only the difference.
   const needed = new Set(fork.included.flatMap((path) => [path, ...foldersAbove(path)]));
   const nested = fork.start.slice(1).map(({ prefix }) => prefix);
   for (const path of [".git", ...request.ignored.filter((each) => !needed.has(each)), ...nested])
-    removeTree(onDisk(folder, path));
+    throwAway(home, onDisk(folder, path));
   addSpare(home, checkout.repository, spares, folder, copy.id);
-  return undefined;
 }
 
 /** The repositories that a fork touched, each with its folder in the checkout. */

@@ -1,9 +1,11 @@
 // What differs between the file systems of Linux and macOS.
+import { spawnSync } from "node:child_process";
 import {
   accessSync,
   chmodSync,
   constants,
   copyFileSync,
+  type Dirent,
   linkSync,
   lstatSync,
   type PathLike,
@@ -47,17 +49,61 @@ export function shareFileSystem(a: string, b: string): boolean {
   return true;
 }
 
+function inside(folder: string | Buffer, name: Buffer): Buffer {
+  return Buffer.concat([Buffer.from(folder), Buffer.from("/"), name]);
+}
+
+/** The result of `action`, unless another process has just deleted what it needs. */
+function unlessGone<Value>(action: () => Value): Value | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  }
+}
+
+/** Opens a folder that its last user closed, and lists it. Anything else has no entries. */
+function entriesOf(path: string | Buffer): Dirent<Buffer>[] | undefined {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (!stats?.isDirectory()) return undefined;
+  return unlessGone(() => {
+    if ((stats.mode & 0o700) !== 0o700) chmodSync(path, 0o700);
+    return readdirSync(path, { encoding: "buffer", withFileTypes: true });
+  });
+}
+
 /** Removes a file or folder. Unlike `rmSync`, it copes with names in any encoding and with read-only folders. */
 export function removeTree(path: string | Buffer): void {
-  const stats = lstatSync(path, { throwIfNoEntry: false });
-  if (!stats?.isDirectory()) return stats && unlinkSync(path);
-  if ((stats.mode & 0o700) !== 0o700) chmodSync(path, 0o700);
-  for (const entry of readdirSync(path, { encoding: "buffer", withFileTypes: true })) {
-    const inner = Buffer.concat([Buffer.from(path), Buffer.from("/"), entry.name]);
-    if (entry.isDirectory()) removeTree(inner);
-    else unlinkSync(inner);
+  const entries = entriesOf(path);
+  for (const entry of entries ?? []) {
+    if (entry.isDirectory()) removeTree(inside(path, entry.name));
+    else unlessGone(() => unlinkSync(inside(path, entry.name)));
   }
-  rmdirSync(path);
+  if (lstatSync(path, { throwIfNoEntry: false })) unlessGone(() => (entries ? rmdirSync : unlinkSync)(path));
+}
+
+/** Whether something that is about to be removed has more than `limit` entries, at any depth. */
+export function holdsMoreThan(path: string | Buffer, limit: number): boolean {
+  const folders = [path];
+  let count = 0;
+  for (const folder of folders) {
+    for (const entry of entriesOf(folder) ?? []) {
+      if (++count > limit) return true;
+      if (entry.isDirectory()) folders.push(inside(folder, entry.name));
+    }
+  }
+  return false;
+}
+
+/** Has another process remove a folder, and outlive this one if need be. Nothing learns whether it did. */
+export function removeInBackground(folder: string): void {
+  const open = 'find "$0" -type d ! -perm -700 -exec chmod u+rwx {} \\;';
+  spawnSync("/bin/sh", ["-c", `trap "" HUP; { rm -rf "$0" || { ${open}; rm -rf "$0"; }; } &`, folder], {
+    cwd: "/",
+    env: { PATH: process.env.PATH },
+    stdio: "ignore",
+  });
 }
 
 /** Gives a file a second name. False where that is not allowed, and for a symlink on macOS, which would follow it. */

@@ -87,7 +87,7 @@ export function snapshotParent(child: Child, located?: Location): Operation<Snap
     })) as Copy;
 
     const checkout = Effect.gen(function* () {
-      yield* writeCheckout(id, root, branch, plans, yield* pool.run("takeSpare", { home, repository, root }));
+      yield* writeCheckout(id, root, branch, plans);
       if (plans[0]) spentPlans.push(new WeakRef(plans[0].listings.buffer));
       // The parent's folder may be empty or ignored.
       if (subfolder) yield* Effect.tryPromise({ try: () => mkdir(cwd, { recursive: true }), catch: toFault });

@@ -23,7 +23,7 @@ const rebuild = Effect.fnUntraced(function* ({ id, name, origin, checkout, fork 
   });
   const branch = yield* pool.run("reserveBranch", { repository, origin, name, commit: head ?? commit });
   yield* store.run("update", { id, checkout: { ...checkout, branch } });
-  yield* writeCheckout(id, root, branch, plans, false);
+  yield* writeCheckout(id, root, branch, plans);
   const restored = { ...checkout, branch, present: true, attached: true };
   return (yield* store.run("update", { id, state: "restored", checkout: restored })) as Copy;
 });

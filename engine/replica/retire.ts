@@ -22,8 +22,7 @@ export const clearCheckout = Effect.fnUntraced(function* (
 ) {
   const [store, pool] = [yield* Store, yield* Pool];
   const { home } = store;
-  const rest = yield* pool.run("free", { home, copy: { id, name }, checkout, fork, spares, ignored });
-  if (rest) yield* pool.run("deleteFolders", { home, folders: [rest] });
+  yield* pool.run("free", { home, copy: { id, name }, checkout, fork, spares, ignored });
 });
 
 /** Records that a checkout is gone, with any other change, and then clears it away. */

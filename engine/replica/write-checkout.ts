@@ -17,15 +17,16 @@ function together(...tasks: Effect.Effect<void, Fault>[]): Effect.Effect<void, F
   return Effect.uninterruptible(Effect.flatMap(exits, (all) => Effect.all(all, { discard: true })));
 }
 
-/** Fills `top`, which may be a spare or absent, and makes each of its repositories a linked worktree. */
+/** Fills `top`, from a spare if there is one, and makes each of its repositories a linked worktree. */
 export const writeCheckout = Effect.fnUntraced(function* (
   id: string,
   top: string,
   branch: string,
   plans: readonly PartPlan[],
-  recycled: boolean,
 ) {
   const [{ home }, pool] = [yield* Store, yield* Pool];
+  const { repository } = (plans[0] as PartPlan).part;
+  const recycled = yield* pool.run("takeSpare", { home, repository, root: top });
   for (const plan of plans) {
     const nested = plan.part.prefix !== "";
     const root = join(top, pathText(plan.part.prefix));

@@ -39,14 +39,25 @@ export function indexFlags(entry: IndexEntry | undefined): number {
   return (entry?.skipWorktree ? Flag.skipWorktree : 0) | (entry?.assumeUnchanged ? Flag.assumeUnchanged : 0);
 }
 
+/** The folder that holds a name, and that folder's flags. */
+interface Within {
+  readonly folder: RepoPath;
+  readonly flags: number;
+}
+
+export function isIgnored({ files }: ScanContext, place: Within, path: RepoPath, folder: boolean): boolean {
+  return (place.flags & Flag.ignored) !== 0 || files.rules.ignoreIn(place.folder).ignores(path, folder);
+}
+
 /** Whether something on disk is left out, to be listed, or a file of the snapshot. */
 export function presentEntry(
-  { files, tracking, now }: ScanContext,
-  place: { readonly folder: RepoPath; readonly flags: number },
+  context: ScanContext,
+  place: Within,
   name: RepoPath,
   stat: StatBlock,
   { known, sameIgnores }: Memory,
 ): Entry {
+  const { tracking, now } = context;
   const path = childPath(place.folder, name);
   const folder = isFolder(stat);
   // No tree may hold ".GIT", which is the Git directory itself on some file systems.
@@ -57,9 +68,7 @@ export function presentEntry(
     known.flags & (Flag.ignored | Flag.watched) &&
     !(known.flags & (Flag.absent | Flag.included)) &&
     isFolder(known.stat) === folder;
-  const ignored = decided
-    ? known.flags & Flag.ignored
-    : place.flags & Flag.ignored || files.rules.ignoreIn(place.folder).ignores(path, folder);
+  const ignored = decided ? known.flags & Flag.ignored : isIgnored(context, place, path, folder);
   const flags = ignored ? Flag.ignored : 0;
   const watched = Flag.watched | (isRacy(stat, now) ? Flag.racy : 0);
   if (ignored && !tracking.has(path, folder)) {

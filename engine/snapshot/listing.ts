@@ -238,14 +238,17 @@ export class Listing implements ListingHead {
     return found;
   }
 
-  /** Whether two entries describe the same bytes and permissions. */
+  /** Whether two entries are known to describe the same bytes and permissions. */
   sameFile(index: number, other: Listing, otherIndex: number): boolean {
     const at = this.entryAt(index) + ID_OFFSET + this.#idBytes;
     const otherAt = other.entryAt(otherIndex) + ID_OFFSET + this.#idBytes;
+    let known = 0;
     for (let byte = 0; byte < this.#idBytes; byte += 4) {
-      if (this.view.getInt32(at + byte) !== other.view.getInt32(otherAt + byte)) return false;
+      const word = this.view.getInt32(at + byte);
+      if (word !== other.view.getInt32(otherAt + byte)) return false;
+      known |= word;
     }
-    return this.diskModeOf(index) === other.diskModeOf(otherIndex);
+    return known !== 0 && this.diskModeOf(index) === other.diskModeOf(otherIndex);
   }
 
   /** This listing with other entries of the same names, and the tree that they make. Neither tree is "". */
@@ -256,6 +259,17 @@ export class Listing implements ListingHead {
     amended.memory.write(tree, amended.#namesAt - tree.length, "latin1");
     amended.#names = this.#names;
     amended.seal(this.flags);
+    return amended;
+  }
+
+  /** This listing under other rules. Their fingerprints are as long as the old ones. */
+  withRules(context: string, ignoreRules: string): Listing {
+    const amended = new Listing(Buffer.from(this.bytes));
+    amended.memory.write(
+      `${context}\0${ignoreRules}`,
+      amended.entryAt(this.count) + this.folder.length,
+      "latin1",
+    );
     return amended;
   }
 

@@ -59,7 +59,7 @@ export async function scan(request: ScanRequest): Promise<Scan> {
   const context = contextFor(request);
   const sweep = sweeper(files.repo.root, cache, board);
   const trees = treeWriter(context, pack);
-  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), sweep, trees.finish);
+  const { root, unread } = survey(context, (folder) => cache.folders.get(folder), sweep, trees);
   if (board) close(board);
   const { hidden, vanished } = await readFiles(context, request, unread);
   trees.finish(root, vanished);

@@ -9,11 +9,19 @@ import { childPath, nameOf, onDisk, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
 import { checkDepth } from "../git/tree.ts";
 import { readNames } from "../platform/file-system.ts";
-import { absentEntry, bareEntry, indexFlags, presentEntry, recognise, type ScanContext } from "./entries.ts";
+import {
+  absentEntry,
+  bareEntry,
+  indexFlags,
+  isIgnored,
+  presentEntry,
+  recognise,
+  type ScanContext,
+} from "./entries.ts";
 import { type Entry, Flag, type Found, Listing, type ListingHead, type ListingLookup } from "./listing.ts";
 import { nestedRepository } from "./nested.ts";
 import { RULE_FILES } from "./rules.ts";
-import { isFolder, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
+import { isFolder, isFolderMode, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
 import type { Stale } from "./sweep.ts";
 
 /** A folder whose listing has to be made again. */
@@ -77,7 +85,7 @@ export function survey(
   scan: ScanContext,
   cached: ListingLookup,
   sweep: (listing: Listing) => Stale,
-  finish: (draft: Draft) => Listing,
+  trees: { finish(draft: Draft): Listing; keep(listing: Listing): Listing },
 ): { root: Surveyed; unread: Found[] } {
   const { files, tracking, now, isHeld } = scan;
   const { repo, rules } = files;
@@ -99,10 +107,25 @@ export function survey(
     const old = cached(folder);
     const held =
       old !== undefined && (old.tree === place.heldTree || old.tree === "" || isHeld(folder, old.tree));
-    const usable =
-      held && old.context === context && !(old.flags & Flag.volatile) && tracking.stillHolds(old);
-    const stale = !usable ? undefined : place.flags & Flag.absent ? [] : sweep(old);
-    return (old && stale && amend(place, old, stale)) ?? relist(place, context, old, held);
+    const sound = held && !(old.flags & Flag.volatile) && tracking.stillHolds(old);
+    const usable = !sound ? undefined : old.context === context ? old : underNewRules(place, context, old);
+    const stale = !usable ? undefined : place.flags & Flag.absent ? [] : sweep(old as Listing);
+    return (usable && stale && amend(place, usable, stale)) ?? relist(place, context, old, held);
+  }
+
+  /** The listing for other ignore rules above it, if they decide each name as before. A new rule seldom matters far. */
+  function underNewRules(place: Place, context: string, old: Listing): Listing | undefined {
+    const { folder, inherited } = place;
+    const now = rulesIn(folder);
+    const sameOtherwise = old.context.slice(inherited.length) === context.slice(inherited.length);
+    if (!sameOtherwise || now.conversionRules !== old.conversionRules) return undefined;
+    const decidedAlike = old.unpackNames().every((name, index) => {
+      const flags = old.flagsOf(index);
+      if (flags === 0 || flags & Flag.absent) return true;
+      const ignored = isIgnored(scan, place, childPath(folder, name), isFolderMode(old.diskModeOf(index)));
+      return ignored === ((flags & Flag.ignored) !== 0);
+    });
+    return decidedAlike ? trees.keep(old.withRules(context, now.ignoreRules)) : undefined;
   }
 
   /** Looks only at the files that the sweep found changed, and at the subfolders. Nothing if that will not do. */
@@ -170,7 +193,7 @@ export function survey(
     const waiting = unread.length;
     const draft = draftOf(place, { folder, context, ...rulesIn(folder), stat, flags }, names, old, held);
     // A draft takes many times a listing's memory, and a first scan makes one of every folder.
-    return unread.length === waiting ? finish(draft) : draft;
+    return unread.length === waiting ? trees.finish(draft) : draft;
   }
 
   /** Gives each name its entry, visits the subfolders, and queues the files that must be read. */

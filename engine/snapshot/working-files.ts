@@ -36,7 +36,7 @@ export function openWorkingFiles(repo: Repository, rules: Rules = workingRules(r
 }
 
 export function conversionOf(
-  { repo, rules }: WorkingFiles,
+  { repo, rules }: Pick<WorkingFiles, "repo" | "rules">,
   path: RepoPath,
   mode: number,
 ): Conversion | undefined {
@@ -99,7 +99,15 @@ export async function identify(
       throw new Fault("busy", `${pathText(path)} changed type while it was read. Try again.`);
     }
     const raw = await hashContent(repo.hash, content);
-    const blob = conversion ? await files.converter.clean(path, conversion, content, indexed) : content;
+    const asCheckedOut = (error: unknown): Content => {
+      // Git checks out what it cannot convert as it is, and then finds it unchanged. So must a restore.
+      if (readIndex(repo).get(path)?.id !== raw) throw error;
+      entry.flags |= Flag.filtered;
+      return content;
+    };
+    const blob = conversion
+      ? await files.converter.clean(path, conversion, content, indexed).catch(asCheckedOut)
+      : content;
     entry.id = await store(blob, blob === content ? raw : await hashContent(repo.hash, blob));
     entry.raw = blob === content ? entry.id : raw;
     // A file that was replaced since it was listed keeps the old stat, which then vouches for nothing.

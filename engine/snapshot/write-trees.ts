@@ -9,10 +9,12 @@ import { encodeListing, type Entry, Flag, Listing } from "./listing.ts";
 import type { Amendment, Draft, Surveyed } from "./survey.ts";
 
 export interface TreeWriter {
-  /** The new listings so far, innermost first. */
+  /** The new listings so far. Of two for one folder, the later stands. */
   readonly made: readonly Listing[];
   /** Call once every file at or beneath the folder has its ids. */
   finish(folder: Surveyed, vanished?: ReadonlySet<Entry>): Listing;
+  /** Adds a listing whose tree is already held. */
+  keep(listing: Listing): Listing;
 }
 
 export function treeWriter({ isHeld }: ScanContext, pack: PendingPack): TreeWriter {
@@ -63,11 +65,13 @@ export function treeWriter({ isHeld }: ScanContext, pack: PendingPack): TreeWrit
       entry.id = finish(inner, vanished).tree;
       entry.mode = entry.id === "" ? 0 : Mode.folder;
     }
-    const listing =
-      "old" in node ? listAmended(node, vanished) : listAfresh(node.head, node.entries, vanished);
+    return keep("old" in node ? listAmended(node, vanished) : listAfresh(node.head, node.entries, vanished));
+  }
+
+  function keep(listing: Listing): Listing {
     made.push(listing);
     return listing;
   }
 
-  return { made, finish };
+  return { made, finish, keep };
 }

@@ -174,7 +174,7 @@ describe("a filter that hides part of a file", () => {
     "a restored copy does not strip the parent's file (output %s)",
     async (output) => {
       const [parent, copy] = await forked();
-      await copy.discard();
+      await copy.discard({ spares: 0 });
       parent.write({ nb: notebook(output) });
       await copy.restore();
       // The hidden bytes of a file that the copy never changed are restored from the parent, if it still has them.
@@ -268,4 +268,18 @@ describe.runIf(installed("git-crypt"))("git-crypt: plaintext never reaches the o
     expect(filesUnder((await copy.restore()).root)).toEqual(files);
     expect(allObjects(parent)).not.toContain("PLAINTEXT");
   });
+});
+
+test("a tracked file that its encoding cannot convert stops nothing until it is edited", async () => {
+  const parent = repository({ "odd.txt": Buffer.from("\xe9\n", "latin1"), f: "f\n" });
+  parent.write({ ".gitattributes": "odd.txt working-tree-encoding=NO-SUCH\n" });
+  const copy = await engine.fork(parent);
+  expect(filesUnder(copy.root)).toEqual(filesUnder(parent.root));
+  copy.write({ f: "changed\n" });
+  await copy.discard({ spares: 0 });
+  const restored = await copy.restore();
+  expect((await copy.join()).paths).toEqual(["f"]);
+  expect(filesUnder(restored.root)).toEqual(filesUnder(parent.root));
+  parent.write({ "odd.txt": "edited\n" });
+  await expect(engine.fork(parent)).rejects.toThrow(/iconv cannot convert odd.txt/);
 });

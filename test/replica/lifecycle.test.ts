@@ -304,3 +304,42 @@ test.each([
   for (const name of added) expect(statSync(`${folder}/${name}`).mode & 0o777 & (mode | 0o077)).toBe(mode);
   expect(parent.git("count-objects")).toMatch(/^0 objects/);
 });
+
+test("a restore takes a spare, and rewrites only what differs", async () => {
+  const parent = repository({ f: "f\n", g: "g\n", secret: "s\n" });
+  await age();
+  const [first, second] = [await engine.fork(parent), await engine.fork(parent)];
+  first.write({ f: "first\n" });
+  chmod(first, "secret", 0o600);
+  first.write({ secret: "t\n" });
+  second.write({ extra: "second\n", "second.log": "x" });
+  const [files, { ino }] = [filesUnder(first.root), statSync(second.path("g"))];
+  await first.discard({ spares: 0 });
+  await age();
+  await second.discard();
+  const restored = await first.restore();
+  expect([filesUnder(restored.root), statSync(restored.path("g")).ino]).toEqual([files, ino]);
+  expect(sparesOf(parent)).toEqual([]);
+  await expectJoin(parent, restored, ["f", "secret"]);
+});
+
+test.each([0, 1])("large folders leave at once and are deleted behind us, with %i spares", async (spares) => {
+  const [parent, copy] = await changedCopy(repository({ f: "f\n", ".gitignore": "out\n" }));
+  copy.write(Object.fromEntries(Array.from({ length: 1100 }, (_, at) => [`out/closed/${at}`, ""])));
+  chmod(copy, "out/closed", 0o500);
+  await copy.discard({ spares });
+  expect(existsSync(copy.root)).toBe(false);
+  expect(sparesOf(parent).map(({ path }) => readdirSync(path))).toEqual(spares ? [[".gitignore", "f"]] : []);
+  await expect.poll(() => readdirSync(`${engine.home}/trash`), { timeout: 30_000 }).toEqual([]);
+});
+
+test("a new ignore rule reaches unchanged folders far below it", async () => {
+  const parent = repository({ "a/b/kept": "1\n", "c/d/kept": "2\n" });
+  parent.write({ "a/b/x.tmp": "x\n", "c/d/y.out": "y\n", ".gitignore": "*.out\n" });
+  await age();
+  await expectFork(parent, ["c/d/y.out"]);
+  parent.write({ ".gitignore": "*.out\n*.none\n" });
+  await expectFork(parent, ["c/d/y.out"]);
+  parent.write({ ".gitignore": "*.tmp\n", "c/d/kept": "3\n" });
+  await expectFork(parent, ["a/b/x.tmp"]);
+});
