@@ -110,12 +110,14 @@ function takeFromCache(
   known: Entry,
   { sameConversions, held }: Memory,
 ): boolean {
-  if (known.flags & NEVER_FROM_CACHE || !sameStat(known.stat, entry.stat) || known.mode !== entry.mode)
-    return false;
+  if (!sameStat(known.stat, entry.stat) || known.mode !== entry.mode) return false;
+  // A file that has to be read again is still untouched.
+  entry.flags |= known.flags & Flag.pristine;
+  if (known.flags & NEVER_FROM_CACHE) return false;
   if (!sameConversions && (known.flags & Flag.converted || conversionOf(files, path, entry.mode)))
     return false;
   if (!held && !isHeld(path, known.id)) return false;
-  entry.flags |= known.flags & (Flag.converted | Flag.filtered | Flag.pristine);
+  entry.flags |= known.flags & (Flag.converted | Flag.filtered);
   [entry.id, entry.raw] = [known.id, known.raw];
   return true;
 }
