@@ -8,6 +8,7 @@ import { childPath, type RepoPath } from "../git/path.ts";
 import { openGitDirectory } from "../git/repository.ts";
 import { Mode } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
+import { borrowMemory, type Loan } from "../pool/loan.ts";
 import { bytesOf, Flag, FOLDER_ITSELF, ID_OFFSET, type Listing, splitListings } from "../snapshot/listing.ts";
 import { writeCache } from "../snapshot/listing-cache.ts";
 import { recordOf } from "../snapshot/names.ts";
@@ -27,13 +28,14 @@ export interface FinishRequest {
 /** Git must look at these files rather than trust a stat: their bytes are not the blob's. */
 const UNVOUCHED = Flag.hidden | Flag.absent | Flag.nested;
 
-function encodeIndex(hash: HashFormat, listings: readonly Listing[]): Buffer {
+function encodeIndex(hash: HashFormat, listings: readonly Listing[], loan: Loan): Buffer {
   const byFolder = new Map(listings.map((listing) => [listing.folder, listing]));
   // An index entry is a listing's entry without one id, and with the folder in its path.
-  const writer = indexWriter(
-    hash,
-    listings.reduce((sum, { byteLength, count, folder }) => sum + byteLength + count * folder.length, 0),
+  const room = listings.reduce(
+    (sum, { byteLength, count, folder }) => sum + byteLength + count * folder.length,
+    0,
   );
+  const writer = indexWriter(hash, loan.take(room));
   const trees: CachedTree[] = [];
 
   const add = (listing: Listing): number => {
@@ -83,7 +85,8 @@ function markRacy(listing: Listing, now: number): void {
 /** Makes the folder a linked worktree. */
 export function linkCheckout({ id, root, plan, branch }: FinishRequest): void {
   const repo = openGitDirectory(plan.part.repository);
-  const index = encodeIndex(repo.hash, splitListings(bytesOf(plan.listings)));
+  using loan = borrowMemory();
+  const index = encodeIndex(repo.hash, splitListings(bytesOf(plan.listings)), loan);
   const name = recordOf(id, plan.part.prefix);
   // The link comes first, because `git worktree prune` removes a record that has none.
   writeFileSync(`${root}/.git`, `gitdir: ${recordFolder(repo, name)}\n`);

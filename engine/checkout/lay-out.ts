@@ -4,6 +4,7 @@ import { childPath, onDisk, type RepoPath } from "../git/path.ts";
 import { cacheFile } from "../home.ts";
 import { readNames, removeTree } from "../platform/file-system.ts";
 import { type Board, close } from "../pool/board.ts";
+import { borrowMemory } from "../pool/loan.ts";
 import {
   bytesOf,
   Flag,
@@ -82,7 +83,8 @@ function isPortable(listing: Listing, index: number): boolean {
 /** Returns how many files are left to write. Nothing that the plan does not name survives. */
 export function layOut({ home, root, listings, board }: LayOutRequest): number {
   const plan = new Map(splitListings(bytesOf(listings)).map((listing) => [listing.folder, listing]));
-  const spare = loadCache(cacheFile(home, root), true);
+  using loan = borrowMemory();
+  const spare = loadCache(cacheFile(home, root), loan);
   const sweep = sweeper(root, spare, board);
   let pending = 0;
 

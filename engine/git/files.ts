@@ -60,7 +60,7 @@ export function isRacy(stats: BigIntStats | undefined, now: number): boolean {
   return stats !== undefined && isRacyTime(Number(stats.ctimeNs / 1000n) / 1000, now);
 }
 
-/** A larger file than this is cached alone. */
+/** A file counts for half of this at most, so that a parent's large index outlasts a copy's. */
 const PARSED_BYTES = 4 * 1024 * 1024;
 
 /** A cache that parses a file again only when it changed. It gives `undefined` for an absent file. */
@@ -87,7 +87,7 @@ export function parsedFiles<T>(): (
       cache.set(
         path,
         { stamp, racyData: isRacy(stats, now) ? data : undefined, value },
-        { size: Math.min(data.length + 1, PARSED_BYTES) },
+        { size: Math.min(data.length + 1, PARSED_BYTES / 2) },
       );
       return value;
     }

@@ -29,10 +29,10 @@ export interface IndexWriter {
   finish(trees?: readonly CachedTree[]): Buffer;
 }
 
-/** Builds a plain index: version 2, or 3 if an entry is skip-worktree. */
-export function indexWriter(hash: HashFormat, expectedBytes = 0): IndexWriter {
+/** Builds a plain index: version 2, or 3 if an entry is skip-worktree. It starts in `memory`, and may outgrow it. */
+export function indexWriter(hash: HashFormat, memory: Buffer = Buffer.alloc(0)): IndexWriter {
   // Zero-filled, which supplies the padding.
-  let data = Buffer.alloc(INDEX_HEADER_BYTES + expectedBytes);
+  let data = memory.fill(0);
   let view = viewOf(data);
   let end = INDEX_HEADER_BYTES;
   let count = 0;

@@ -11,6 +11,7 @@ import { diffTrees } from "../git/tree.ts";
 import type { Fork, Part } from "../lineage/child.ts";
 import { baseOf, partAt, pathsIn } from "../lineage/parts.ts";
 import type { Board } from "../pool/board.ts";
+import { borrowMemory } from "../pool/loan.ts";
 import { changedFiles, factsOf, type FileFacts, keepExactBytes, keepFacts } from "./facts.ts";
 import { leftOutOf, type Scan } from "./found.ts";
 import { type CopyName, recordOf, refOf } from "./names.ts";
@@ -65,7 +66,7 @@ function lastSaved(fork: Fork, start: Part): Part {
 function scanCopy(
   { home, copy, fork, targetRoot, board }: CheckpointRequest,
   prefix: RepoPath,
-  opened: Pick<ScanRequest, "files" | "pack" | "vault"> & { base: Base },
+  opened: Pick<ScanRequest, "files" | "pack" | "vault" | "loan"> & { base: Base },
 ): Promise<Scan> {
   const { repo, rules } = opened.files;
   const target = targetRoot === undefined ? undefined : repositoryAt(partRoot(targetRoot, prefix));
@@ -120,9 +121,10 @@ async function checkpointPart(
   const base = readPart(blobs, basePart);
   const head = readHead(repo).commit;
   await using files = openWorkingFiles(repo);
+  using loan = borrowMemory();
   const pack = beginPack(repo);
   try {
-    const found = await scanCopy(request, prefix, { files, pack, vault, base });
+    const found = await scanCopy(request, prefix, { files, pack, vault, base, loan });
     const changes = diffTrees(pack, base.tree, found.tree);
     const unseen = await keepUnseen(vault, found.unseen);
     const commit = commitTree(repo, pack, copy, lastSaved(fork, start), { tree: found.tree, head });

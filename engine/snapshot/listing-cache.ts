@@ -8,6 +8,7 @@ import { LRUCache } from "lru-cache";
 import { readAt, readInto, removeFile, unlessAbsent } from "../git/files.ts";
 import type { RepoPath } from "../git/path.ts";
 import { privateFolder } from "../home.ts";
+import type { Loan } from "../pool/loan.ts";
 import { byteLengthOf, type Listing, splitListings } from "./listing.ts";
 
 /** The file is a random generation number and then batches: length, checksum, listings. */
@@ -28,7 +29,6 @@ export interface ListingCache {
   damaged: boolean;
 }
 
-/** Enough for a parent and the copy that it last saved. Most copies are scanned only once. */
 const loaded = new LRUCache<string, ListingCache>({
   max: 4,
   maxSize: 20 * 1024 * 1024,
@@ -37,14 +37,6 @@ const loaded = new LRUCache<string, ListingCache>({
 
 function emptyCache(file: string, generation: number): ListingCache {
   return { file, generation, folders: new Map(), end: GENERATION_BYTES, count: 0, damaged: false };
-}
-
-let borrowed = Buffer.alloc(0);
-
-/** Each new buffer of a large checkout's size would bring on a full collection. */
-function borrow(length: number): Buffer {
-  if (borrowed.length < length) borrowed = Buffer.allocUnsafeSlow(length + (length >> 3));
-  return borrowed.subarray(0, length);
 }
 
 /** Adds the batches that fill `memory` from the end of what `cache` has, up to the first that is damaged. */
@@ -65,10 +57,10 @@ function readBatches(cache: ListingCache, fd: number, memory: Buffer): void {
 }
 
 /**
- * The cache as it now stands. A thread that has seen it before reads only what was added. Read `briefly`,
- * it is not remembered, and holds only until the thread's next such read.
+ * The cache as it now stands. A thread that has seen it before reads only what was added. One that is read
+ * into a `loan` is not remembered, which suits a checkout that is seldom scanned twice.
  */
-export function loadCache(file: string, briefly = false): ListingCache {
+export function loadCache(file: string, loan?: Loan): ListingCache {
   const fd = unlessAbsent(() => openSync(file, "r"));
   if (fd === undefined) return emptyCache(file, 0);
   try {
@@ -80,9 +72,9 @@ export function loadCache(file: string, briefly = false): ListingCache {
     const known = loaded.get(key);
     const cache = { ...(known ?? emptyCache(file, generation)), file };
     const length = Math.max(size - cache.end, 0);
-    const kept = known !== undefined || !briefly;
-    readBatches(cache, fd, kept ? Buffer.allocUnsafeSlow(length) : borrow(length));
-    if (kept) loaded.set(key, cache);
+    const lent = known ? undefined : loan?.take(length);
+    readBatches(cache, fd, lent ?? Buffer.allocUnsafeSlow(length));
+    if (!lent) loaded.set(key, cache);
     return cache;
   } finally {
     closeSync(fd);

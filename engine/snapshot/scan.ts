@@ -5,6 +5,7 @@ import { type RepoPath, toRepoPath } from "../git/path.ts";
 import { treeLookup } from "../git/tree.ts";
 import { cacheFile } from "../home.ts";
 import { type Board, close } from "../pool/board.ts";
+import type { Loan } from "../pool/loan.ts";
 import type { ScanContext } from "./entries.ts";
 import { entriesWith, type Scan } from "./found.ts";
 import { Flag, type Listing, type ListingLookup, listingsUnder } from "./listing.ts";
@@ -24,6 +25,8 @@ export interface ScanRequest extends Storage {
   /** Paths that stay out, whatever the index and the ignore rules say. */
   readonly excluded: readonly RepoPath[];
   readonly board?: Board | undefined;
+  /** For the listings, which then last only as long as it does. */
+  readonly loan?: Loan | undefined;
 }
 
 function contextFor({ home, files, base, excluded, anchors }: ScanRequest): ScanContext {
@@ -55,7 +58,7 @@ function remember(cache: ListingCache, made: readonly Listing[]): Listing[] {
 /** The caller holds the checkout's lock. */
 export async function scan(request: ScanRequest): Promise<Scan> {
   const { home, files, pack, board } = request;
-  const cache = loadCache(cacheFile(home, files.repo.root));
+  const cache = loadCache(cacheFile(home, files.repo.root), request.loan);
   const context = contextFor(request);
   const sweep = sweeper(files.repo.root, cache, board);
   const trees = treeWriter(context, pack);

@@ -2,6 +2,7 @@
 import { lstatSync } from "node:fs";
 import { childPath, isAscii, onDisk } from "../git/path.ts";
 import { type Board, claim, claimFor, isClosed, mark, Mark, markOf } from "../pool/board.ts";
+import { borrowMemory } from "../pool/loan.ts";
 import { Flag, FOLDER_ITSELF, type Listing } from "./listing.ts";
 import { type ListingCache, loadCache } from "./listing-cache.ts";
 import { matchesAt } from "./stat.ts";
@@ -80,7 +81,8 @@ export interface SweepRequest {
 /** Checks listings from the far end, until it meets the thread that walks from the root. */
 export function helpSweep({ root, cacheFile, board, included }: SweepRequest): void {
   if (isClosed(board)) return;
-  const cache = loadCache(cacheFile, true);
+  using loan = borrowMemory();
+  const cache = loadCache(cacheFile, loan);
   if (!claimFor(board, cache.generation)) return;
   for (const listing of [...cache.folders.values()].reverse()) {
     if (isClosed(board)) return;
