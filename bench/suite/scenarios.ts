@@ -4,6 +4,7 @@ import { diskUse } from "../../engine/checkout/disk.ts";
 import type { RepoPath } from "../../engine/git/path.ts";
 import { type Contender, RESET } from "./contender.ts";
 import { checkEqual, digestOf, edit, rename, renamed } from "./edits.ts";
+import type { Stages } from "./floors.ts";
 import { generateFiles, type Random } from "./generate.ts";
 import { PRODUCT, type Product } from "./product.ts";
 import { quote, type Shell } from "./shell.ts";
@@ -24,6 +25,8 @@ export interface Arena {
 export interface Row {
   readonly work: string;
   readonly timings: Record<string, Timing>;
+  /** What it cannot do without, for its floor. */
+  readonly stages: Stages;
   /** What else the reader needs to weigh the figure. */
   readonly remark?: string;
 }
@@ -41,6 +44,9 @@ const SIBLINGS = 16;
 const DEPENDENCY_FILES = 30_000;
 const WITH_SPARE = "with a spare";
 const RECYCLING = "recycling";
+const JOIN: Stages = { sweep: 1, saveFew: 1, swapFew: 1, record: 1 };
+/** The record comes first, and then names the snapshot. */
+const SNAPSHOT: Stages = { sweep: 1, saveFew: 1, record: 2 };
 
 /** Writes out what set-up left dirty, so that no contender's fsync pays for another's files. */
 async function settle({ shell }: Arena): Promise<void> {
@@ -94,6 +100,7 @@ const join: Scenario = async (arena) => [
   {
     work: `Join, ${CHANGED} files changed on each side`,
     timings: await timeJoins(arena, arena.all, arena.rounds, () => smallEdits(arena)),
+    stages: JOIN,
   },
 ];
 
@@ -105,10 +112,14 @@ const siblings: Scenario = async (arena) => {
     );
     return { parent: paths.slice(0, CHANGED), copies };
   });
+  // The waits of one join can pass during the sweep of another.
+  const stages = { ...JOIN, sweep: SIBLINGS };
   const rates = Object.entries(timings).map(
     ([name, { medianMs }]) => `${name} ${((1000 * SIBLINGS) / medianMs).toFixed(1)}`,
   );
-  return [{ work: `${SIBLINGS} sibling joins`, timings, remark: `Joins per second: ${rates.join(", ")}.` }];
+  return [
+    { work: `${SIBLINGS} sibling joins`, timings, stages, remark: `Joins per second: ${rates.join(", ")}.` },
+  ];
 };
 
 const largeJoin: Scenario = async (arena) => {
@@ -118,7 +129,13 @@ const largeJoin: Scenario = async (arena) => {
     const paths = arena.pick(count);
     return { renames: paths.slice(0, tenth), copies: [paths.slice(tenth)], parent: paths.slice(-tenth) };
   });
-  return [{ work: `Join of ${count} files, ${tenth} merged and ${tenth} renamed`, timings }];
+  return [
+    {
+      work: `Join of ${count} files, ${tenth} merged and ${tenth} renamed`,
+      timings,
+      stages: { sweep: 1, saveMany: 1, swapMany: 1, record: 1 },
+    },
+  ];
 };
 
 const command: Scenario = async (arena) => {
@@ -132,6 +149,7 @@ const command: Scenario = async (arena) => {
     {
       work: "`replicate join` as a whole process",
       timings,
+      stages: { ...JOIN, node: 1 },
       remark: "The command also frees the copy's checkout and branch, which the peers do not.",
     },
   ];
@@ -154,7 +172,7 @@ const snapshot: Scenario = async (arena) => {
     }
     checkEqual("the snapshot's tree", trees);
   }
-  return [{ work: `Snapshot, ${CHANGED} files changed`, timings: watch.timings() }];
+  return [{ work: `Snapshot, ${CHANGED} files changed`, timings: watch.timings(), stages: SNAPSHOT }];
 };
 
 /** Each round forks once into the last round's checkout, and once from nothing. */
@@ -186,8 +204,13 @@ async function timeForks(arena: Arena, peers: readonly Contender[], suffix: stri
   const { [WITH_SPARE]: withSpare, [RECYCLING]: recycling, ...fresh } = watch.timings();
   const remark = `A spare${suffix && `${suffix},`} takes ${Math.round(spareBytes / 1e6)} MB of disk, and ${recycling?.medianMs.toFixed(0)} ms of background work to save and recycle.`;
   return [
-    { work: `Fork with a spare${suffix}`, timings: { ...fresh, [PRODUCT]: withSpare as Timing }, remark },
-    { work: `Fork without a spare${suffix}`, timings: fresh },
+    {
+      work: `Fork with a spare${suffix}`,
+      timings: { ...fresh, [PRODUCT]: withSpare as Timing },
+      stages: { ...SNAPSHOT, sweep: 2, record: 3 },
+      remark,
+    },
+    { work: `Fork without a spare${suffix}`, timings: fresh, stages: { ...SNAPSHOT, copy: 1, record: 3 } },
   ];
 }
 
@@ -216,7 +239,8 @@ const dependencies: Scenario = async (arena) => {
     `, with ${DEPENDENCY_FILES.toLocaleString("en")} dependency files`,
   );
   await shell.run(`rm -r ${quote(folder)} ${quote(ours.root)}/.worktreeinclude`);
-  return rows;
+  // No floor is measured for the dependencies.
+  return rows.map((row) => ({ ...row, stages: {} }));
 };
 
 export const SCENARIOS = {

@@ -3,7 +3,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { Fault } from "../../engine/fault.ts";
 import type { Contender } from "./contender.ts";
 import { filePicker } from "./edits.ts";
-import { measureFloors } from "./floors.ts";
+import { floorOf, measureFloors } from "./floors.ts";
 import { seeded } from "./generate.ts";
 import { gitPeers } from "./git-peers.ts";
 import { ISOMORPHIC_MAX_FILES, isomorphicPeer } from "./isomorphic-peer.ts";
@@ -25,8 +25,8 @@ export interface Report {
   readonly machine: string;
   readonly node: string;
   readonly git: string;
-  /** `speedup` is the faster Git's median over ours. */
-  readonly rows: (Row & { readonly speedup: number })[];
+  /** `speedup` is the faster Git's median over ours. `floorMs` is the sum of the row's stages, or 0 for none. */
+  readonly rows: (Row & { readonly speedup: number; readonly floorMs: number })[];
   readonly floors: Record<string, Timing>;
 }
 
@@ -40,10 +40,11 @@ function chosen(names: readonly string[]): [string, Scenario][] {
   });
 }
 
-function withSpeedup(row: Row): Report["rows"][number] {
+function judge(row: Row, floors: Report["floors"]): Report["rows"][number] {
   const gits = Object.entries(row.timings).filter(([name]) => name.endsWith(" Git"));
   return {
     ...row,
+    floorMs: floorOf(row.stages, floors),
     speedup:
       Math.min(...gits.map(([, { medianMs }]) => medianMs)) / (row.timings[PRODUCT]?.medianMs as number),
   };
@@ -77,13 +78,19 @@ export async function runSuite({
       onProgress(name);
       rows.push(...(await scenario(arena)));
     }
+    onProgress("floors");
+    const floors = await measureFloors(
+      arena,
+      folder,
+      rows.map(({ stages }) => stages),
+    );
     return {
       files: count,
       machine: `${availableParallelism()} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}`,
       node: process.version,
       git: (await shell.run("git version")).replace("git version ", ""),
-      rows: rows.map(withSpeedup),
-      floors: await measureFloors(arena, folder),
+      rows: rows.map((row) => judge(row, floors)),
+      floors,
     };
   } finally {
     onProgress("cleaning up");

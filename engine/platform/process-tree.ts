@@ -110,11 +110,14 @@ export async function terminateTree(root: ProcessId, graceMs = 3000): Promise<bo
 
 function usersByProc(inside: (path: string | undefined) => boolean): number[] {
   return linuxPids().filter((pid) => {
-    const leadsInside = (link: string): boolean => inside(peek(() => readlinkSync(`/proc/${pid}/${link}`)));
+    const linkOf = (name: string): string | undefined => peek(() => readlinkSync(`/proc/${pid}/${name}`));
+    // A kernel thread has no program, and a process that hides its program hides the rest too.
+    const program = linkOf("exe");
+    if (program === undefined) return false;
     return (
-      leadsInside("cwd") ||
-      leadsInside("exe") ||
-      peek(() => readdirSync(`/proc/${pid}/fd`))?.some((fd) => leadsInside(`fd/${fd}`))
+      inside(program) ||
+      inside(linkOf("cwd")) ||
+      peek(() => readdirSync(`/proc/${pid}/fd`))?.some((fd) => inside(linkOf(`fd/${fd}`)))
     );
   });
 }

@@ -50,7 +50,7 @@ test("the benchmark prints a table for a generated repository", () => {
     "--only",
     "siblings",
   );
-  expect(stdout).toMatch(/^50 files; Git[^]*\n16 sibling joins .*×\n[^]*Joins per second/);
+  expect(stdout).toMatch(/^50 files; Git[^]*\n16 sibling joins .*× +[\d.]+\n[^]*Joins per second/);
 });
 
 test("contenders whose files differ stop the benchmark", () => {
