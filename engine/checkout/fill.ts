@@ -97,7 +97,7 @@ export async function fill({ home, id, root, plan, board }: FillRequest): Promis
           const entry = listing.entry(index);
           await writeFromSnapshot(path, entry);
           // Unless they are the blob's, its bytes may not be those that `raw` names.
-          if (entry.raw !== entry.id) flags |= Flag.racy;
+          flags = entry.raw === entry.id ? flags & ~Flag.racy : flags | Flag.racy;
         }
       }
       if (flags !== 0) listing.setStat(index, statBlock(to) as StatBlock);

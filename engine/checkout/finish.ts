@@ -1,5 +1,5 @@
 // The last step of a checkout: its index, its worktree record and its stat cache.
-import { utimesSync, writeFileSync } from "node:fs";
+import { statSync, utimesSync, writeFileSync } from "node:fs";
 import { viewOf } from "../git/bytes.ts";
 import { STAT_BYTES } from "../git/index-file.ts";
 import { type CachedTree, indexWriter } from "../git/index-writer.ts";
@@ -70,6 +70,14 @@ function encodeIndex(hash: HashFormat, listings: readonly Listing[], loan: Loan)
   return writer.finish(trees);
 }
 
+/** The file system's own time, which only a change to one of its files shows. */
+function clockAt(folder: string): number {
+  // Linux gives a file a precise time only if its last one has been looked at.
+  const { atime, mtime } = statSync(folder);
+  utimesSync(folder, atime, mtime);
+  return changedAt(statBlock(folder) as StatBlock);
+}
+
 /** Marks what was written in the file system's present tick: an edit in that same tick would not show. */
 function markRacy(listing: Listing, now: number): void {
   const isRecent = (index: number): boolean => changedAt(listing.memory, listing.entryAt(index)) >= now;
@@ -100,9 +108,7 @@ export function linkCheckout({ id, root, plan, branch }: FinishRequest): void {
 /** Keeps the plan as the checkout's stat cache. */
 export function cacheCheckout({ home, root, plan }: FinishRequest): void {
   const data = bytesOf(plan.listings);
-  // Only a change to one of its files shows the file system's own clock.
-  utimesSync(root, new Date(), new Date());
-  const now = changedAt(statBlock(root) as StatBlock);
+  const now = clockAt(root);
   for (const listing of splitListings(data)) if (listing.flags & Flag.pending) markRacy(listing, now);
   writeCache(cacheFile(home, root), data);
 }

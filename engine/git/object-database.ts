@@ -12,8 +12,8 @@ import { OBJECT_CACHE } from "./pack.ts";
 export interface ObjectDatabase extends ObjectReader {
   /** The object's bytes in bounded memory. Damage may show only after the last chunk. */
   stream(id: Oid): AsyncIterable<Buffer>;
-  /** Spares the next reader the disk, for an object that has just been stored. */
-  remember(id: Oid, object: GitObject): void;
+  /** Spares the next reader the disk, for the objects that have just been stored. */
+  remember(objects: ReadonlyMap<Oid, GitObject>): void;
 }
 
 const EMPTY_TREE: GitObject = { type: "tree", data: Buffer.alloc(0) };
@@ -23,6 +23,8 @@ const MAX_SEARCHES = 8;
 /** Apart, so that the files of a large join do not push out the trees that it reads again and again. */
 const blobs = new LRUCache<Oid, Cached>(OBJECT_CACHE);
 const structure = new LRUCache<Oid, Cached>(OBJECT_CACHE);
+/** This thread's last pack, which a join is about to read whole. */
+let latest: { readonly folder: string; readonly objects: ReadonlyMap<Oid, GitObject> } | undefined;
 
 /** That one repository has an object says nothing of another. */
 interface Cached extends GitObject {
@@ -40,10 +42,10 @@ export function openObjectDatabase(
   let sources: ObjectSource[] | undefined;
 
   /** Lists the packs again, and says whether they changed. */
-  const rescan = (): boolean => {
+  const rescan = (reopen = false): boolean => {
     const folders = withAlternates(folder);
     const before = new Set(packs);
-    packs = folders.flatMap((each) => packsIn(each, hash));
+    packs = folders.flatMap((each) => packsIn(each, hash, reopen));
     sources = [...packs, ...folders.map(looseIn)];
     return packs.length !== before.size || packs.some((pack) => !before.has(pack));
   };
@@ -73,7 +75,7 @@ export function openObjectDatabase(
           else if (!hasCode(error, "ENOENT")) throw error;
         }
       }
-      if (searches < MAX_SEARCHES && (rescan() || searches === 1)) continue;
+      if (searches < MAX_SEARCHES && (rescan(damage !== undefined) || searches === 1)) continue;
       if (damage) throw damage;
       return undefined;
     }
@@ -97,9 +99,10 @@ export function openObjectDatabase(
   };
   const cached = (id: Oid): GitObject | undefined => {
     const known = structure.get(id) ?? blobs.get(id);
-    return known?.folder === folder ? known : id === emptyTree ? EMPTY_TREE : undefined;
+    if (known?.folder === folder) return known;
+    return id === emptyTree ? EMPTY_TREE : latest?.folder === folder ? latest.objects.get(id) : undefined;
   };
-  const remember = (id: Oid, { type, data }: GitObject): void =>
+  const cache = (id: Oid, { type, data }: GitObject): void =>
     void (type === "blob" ? blobs : structure).set(id, { type, data, folder });
   const size = (id: Oid): number => cached(id)?.data.length ?? find(id, (stored) => stored.size());
   const read = (id: Oid): GitObject =>
@@ -107,7 +110,7 @@ export function openObjectDatabase(
     find(id, (stored) => {
       const object = stored.read();
       checkId(stored.path, id, hashObject(hash, object.type, object.data));
-      remember(id, object);
+      cache(id, object);
       return object;
     });
 
@@ -133,6 +136,11 @@ export function openObjectDatabase(
       file.close();
     }
   }
+
+  const remember = (objects: ReadonlyMap<Oid, GitObject>): void => {
+    latest = { folder, objects };
+    for (const [id, object] of objects) if (object.type !== "blob") cache(id, object);
+  };
 
   return { hash, read, size, stream, remember };
 }

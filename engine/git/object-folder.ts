@@ -75,24 +75,22 @@ function packSource(stem: string, hash: HashFormat): PackSource {
   return { find, close };
 }
 
-/** The packs that are in `folder` now. */
-export function packsIn(folder: string, hash: HashFormat): ObjectSource[] {
+/** The packs that are in `folder` now. A repair may put new files under the same names, which `reopen` finds. */
+export function packsIn(folder: string, hash: HashFormat, reopen: boolean): ObjectSource[] {
   const key = `${hash.name}:${folder}`;
   const now = Date.now();
   const stats = statOf(`${folder}/pack`);
   let listing = listings.get(key);
+  if (reopen) for (const pack of listing?.packs.values() ?? []) pack.close();
   if (listing?.stamp !== stampOf(stats)) {
     const names = new Set(namesIn(`${folder}/pack`));
     const packs = new Map<string, PackSource>();
     for (const name of names) {
       const stem = name.slice(0, -".idx".length);
       if (!name.endsWith(".idx") || !names.has(`${stem}.pack`)) continue;
-      const path = `${folder}/pack/${stem}`;
-      // A repair or a repack may put new files under the same names.
-      const identity = `${stem}:${statOf(`${path}.idx`)?.ino}:${statOf(`${path}.pack`)?.ino}`;
-      packs.set(identity, listing?.packs.get(identity) ?? packSource(path, hash));
+      packs.set(stem, listing?.packs.get(stem) ?? packSource(`${folder}/pack/${stem}`, hash));
     }
-    for (const [identity, pack] of listing?.packs ?? []) if (!packs.has(identity)) pack.close();
+    for (const [stem, pack] of listing?.packs ?? []) if (!packs.has(stem)) pack.close();
     listings.set(key, (listing = { stamp: isRacy(stats, now) ? undefined : stampOf(stats), packs }));
   }
   return [...listing.packs.values()].map((pack) => pack.find);

@@ -148,12 +148,12 @@ export function beginPack(repo: Repository): PendingPack {
     },
     commit(hold) {
       try {
-        const recent = [...waiting];
+        const recent = new Map(waiting);
         // Compressing what fits in memory would take longer than all the rest of a snapshot.
         spill(() => STORED);
         if (builder?.objects.size) builder.publish(hold);
         else hold();
-        for (const [id, object] of recent) objects.remember(id, object);
+        objects.remember(recent);
       } finally {
         discard();
       }

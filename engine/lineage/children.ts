@@ -56,17 +56,32 @@ export function removeChild(tables: Tables, id: string): Child | undefined {
 }
 
 /** The only way to store a record, so every change of state passes the state machine. */
-export function putChild(tables: Tables, child: Child): Child {
-  const before = removeChild(tables, child.id);
+function replaceChild(tables: Tables, before: Child | undefined, child: Child): Child {
   if (before && !canMove(before.state, child.state)) {
     throw new Fault("busy", `${child.name} is ${before.state}, so it cannot become ${child.state}.`);
   }
   const stored = decodeChild({ ...child, updatedAt: Date.now() });
   tables.put(["child", child.id], stored);
-  for (const key of indexesOf(stored)) tables.put(key, true);
+  // Each key that is touched is another page to sync.
+  const outdated = new Map((before ? indexesOf(before) : []).map((key) => [key.join("\0"), key]));
+  for (const key of indexesOf(stored)) if (!outdated.delete(key.join("\0"))) tables.put(key, true);
+  for (const key of outdated.values()) tables.remove(key);
   return stored;
 }
 
-export function updateChild(tables: Tables, id: string, change: Partial<Child>): Child {
-  return putChild(tables, { ...getChild(tables, id), ...change });
+export function putChild(tables: Tables, child: Child): Child {
+  return replaceChild(tables, findChild(tables, child.id), child);
+}
+
+/** `change` may be a function of the record as it stands. */
+export function updateChild(
+  tables: Tables,
+  id: string,
+  change: Partial<Child> | ((child: Child) => Partial<Child>),
+): Child {
+  const before = getChild(tables, id);
+  return replaceChild(tables, before, {
+    ...before,
+    ...(typeof change === "function" ? change(before) : change),
+  });
 }

@@ -52,12 +52,14 @@ export const commands = {
     updateChild(tables, id, change),
   /** Changes only the named fields of a replica's fork, which recovery may be changing too. */
   updateFork(tables: Tables, { id, fork, ...change }: ForkChange): Child {
-    return updateChild(tables, id, { ...change, fork: { ...(getChild(tables, id).fork as Fork), ...fork } });
+    return updateChild(tables, id, (child) => ({ ...change, fork: { ...(child.fork as Fork), ...fork } }));
   },
   /** Records a finished checkout. A child that was cancelled meanwhile stays so. */
   markReady(tables: Tables, { id, ...change }: Partial<Child> & { id: string }): Child {
-    const { state } = getChild(tables, id);
-    return updateChild(tables, id, { ...change, state: state === "forking" ? "ready" : state });
+    return updateChild(tables, id, ({ state }) => ({
+      ...change,
+      state: state === "forking" ? "ready" : state,
+    }));
   },
   remove: removeChild,
 };

@@ -13,7 +13,7 @@ export type Post = (call: Call) => Promise<Reply>;
 export interface ThreadOptions {
   readonly worker: string;
   readonly count: number;
-  /** Whether all start with the first call, rather than as they are needed, and then stay. */
+  /** For a caller that blocks, and so never hears that a thread is ready or free: all start with the first call, and take any number. */
   readonly eager?: boolean;
   readonly workerData?: unknown;
 }
@@ -35,6 +35,7 @@ function startThreads(
     workerData,
     minThreads: eager ? count : 0,
     maxThreads: count,
+    concurrentTasksPerWorker: eager ? Infinity : 1,
     idleTimeout: IDLE_MS,
     closeTimeout: LONGEST_TIMER_MS,
     recordTiming: false,

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import { Fault } from "../fault.ts";
 import { parkedRoot } from "../home.ts";
 import type { Target } from "../lineage/child.ts";
+import { isChildId } from "../lineage/new-child.ts";
 import { sameParts } from "../lineage/parts.ts";
 import { Store } from "../lineage/store.ts";
 import { Pool } from "../pool/pool.ts";
@@ -22,7 +23,8 @@ export const checkpoint = Effect.fnUntraced(function* (copy: Copy, parked: boole
   const [store, pool] = [yield* Store, yield* Pool];
   const { id, name, fork, checkout } = copy;
   const root = parked ? parkedRoot(checkout.root) : checkout.root;
-  const { target } = ((yield* store.run("route", id)).link as Copy).fork;
+  // Only a copy's checkout can have been joined into another.
+  const { target } = isChildId(fork.target.id) ? ((yield* store.run("route", id)).link as Copy).fork : fork;
   const request = { home: store.home, copy: { id, name }, fork, root, targetRoot: target.root, last: parked };
   const taken = yield* Effect.mapError(
     withSweep(root, (board) => pool.run("takeCheckpoint", { ...request, board })),

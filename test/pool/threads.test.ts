@@ -1,8 +1,11 @@
-import { cpSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { execFileSync } from "node:child_process";
+import { availableParallelism } from "node:os";
 import { dirname } from "node:path";
+import * as Effect from "effect/Effect";
 import { expect, test } from "vitest";
 import { builtFile } from "../../engine/built-file.ts";
+import { directPool, Pool } from "../../engine/pool/pool.ts";
 import { scratch } from "../support/repo.ts";
 
 test("a worker that cannot load fails the call, rather than leaving it to wait", () => {
@@ -10,7 +13,8 @@ test("a worker that cannot load fails the call, rather than leaving it to wait",
   for (const name of ["package.json", "engine"])
     cpSync(`${project}/${name}`, `${install}/${name}`, { recursive: true });
   symlinkSync(`${project}/node_modules`, `${install}/node_modules`);
-  cpSync(builtFile("pool-worker.js"), `${install}/dist/pool-worker.js`);
+  mkdirSync(`${install}/dist`);
+  writeFileSync(`${install}/dist/pool-worker.js`, 'import "./left-out.js";');
   writeFileSync(
     `${install}/main.js`,
     `import { openEngine } from "./engine/engine.ts";
@@ -19,8 +23,22 @@ test("a worker that cannot load fails the call, rather than leaving it to wait",
     await engine.runPromise(Pool.use((pool) => pool.run("locate", "."))).catch(({ message }) => console.log(message));
     await engine.dispose();`,
   );
-  // The worker's chunks were left out.
   expect(execFileSync(process.execPath, [`${install}/main.js`], { encoding: "utf8" })).toContain(
     "Cannot find module",
   );
 });
+
+test.skipIf(availableParallelism() < 2)(
+  "a caller that never yields gets help with one job after another",
+  async () => {
+    const [home, folders] = [scratch(), [scratch(), scratch()]];
+    const blocking = Pool.use((pool) =>
+      Effect.sync(() => {
+        for (const folder of folders) pool.help("deleteFolders", { home, folders: [folder] }, Infinity);
+        for (const deadline = Date.now() + 20_000; folders.some(existsSync) && Date.now() < deadline;);
+        return folders.filter(existsSync);
+      }),
+    );
+    expect(await Effect.runPromise(Effect.provide(blocking, directPool))).toEqual([]);
+  },
+);
