@@ -6,9 +6,9 @@ import { userEnvironment } from "../support/isolate.ts";
 import { numbered, scratch } from "../support/repo.ts";
 import { edit, entriesOf, exited, paused, replicate, stage } from "./harness.ts";
 
-/** The store's commits, the session's entries and the swap. test/crash covers the other steps of a join. */
-const DURABLE = /\/bell$|parent\.jsonl$|^rename \S+\.new project\//;
-/** By default it recovers only from a kill that got further than the last, and not from one that merely moved a lock. */
+/** The store's commits, the session's entries, the checkpoint and the swap. test/crash covers the other steps of a join. */
+const DURABLE = /\/bell$|parent\.jsonl$|^rename \S+/saved/|^rename \S+\.new project\//;
+/** By default it recovers only from a kill that got further than the last. */
 const EVERY_STEP = userEnvironment.CRASH_SWEEP === "all";
 
 /** Returns a function that puts the folders back as they are now. A checkout's folder and `.git` stay the same. */
@@ -65,10 +65,10 @@ test("one result, one cost entry and one join, wherever the parent dies", { time
     entriesOf(world.session).flatMap(({ type, usage }) => (type === "usage" ? usage.totalTokens : []));
   /** The steps of a delivery that have been taken, in their order. */
   async function progress() {
-    const { agent, fork, state, checkout } = await world.record("one");
+    const { agent, state, checkout } = await world.record("one");
     const taken = {
       ended: agent.ending,
-      saved: fork.saved,
+      saved: world.repo.git("for-each-ref", "refs/replicate/saved"),
       swapped: world.repo.read("a.txt").includes("added"),
       joined: state === "joined",
       booked: costs().length,
