@@ -1,5 +1,5 @@
 // Prepares the new files of an apply, outside the work tree.
-import { closeSync, lchownSync, openSync } from "node:fs";
+import { lchownSync, openSync } from "node:fs";
 import { hasCode } from "../fault.ts";
 import { BufferedFile } from "../git/buffered-file.ts";
 import { hashContent, sizeOf } from "../git/content.ts";
@@ -20,8 +20,7 @@ function keepOwner(file: string, stat: StatBlock): void {
 
 export async function stage(folder: string, steps: readonly Step[]): Promise<JournalStep[]> {
   const staged: JournalStep[] = [];
-  const fd = openSync(stageFile(folder, "written"), "wx", 0o600);
-  const written = new BufferedFile(fd);
+  const written = new BufferedFile(openSync(stageFile(folder, "written"), "wx", 0o600));
   try {
     for (const [index, { path, hash, before, after }] of steps.entries()) {
       const file = stageFile(folder, `${index}.new`);
@@ -50,6 +49,6 @@ export async function stage(folder: string, steps: readonly Step[]): Promise<Jou
     written.flush();
     return staged;
   } finally {
-    closeSync(fd);
+    written.close();
   }
 }

@@ -1,18 +1,14 @@
 // The first step of a checkout: gives a new or recycled folder the plan's shape, and marks the files to write.
 import { chmodSync, mkdirSync } from "node:fs";
+import { isDiverted } from "../apply/swap.ts";
 import { childPath, onDisk, type RepoPath } from "../git/path.ts";
 import { cacheFile } from "../home.ts";
 import { readNames, removeTree } from "../platform/file-system.ts";
 import { type Board, close } from "../pool/board.ts";
 import { borrowMemory } from "../pool/loan.ts";
-import {
-  bytesOf,
-  Flag,
-  FOLDER_ITSELF,
-  type Listing,
-  type SharedListings,
-  splitListings,
-} from "../snapshot/listing.ts";
+import { Flag } from "../snapshot/flags.ts";
+import { FOLDER_ITSELF, type Listing } from "../snapshot/listing.ts";
+import { bytesOf, type SharedListings, splitListings } from "../snapshot/listings.ts";
 import { loadCache } from "../snapshot/listing-cache.ts";
 import {
   diskMode,
@@ -145,4 +141,11 @@ export function layOut({ home, root, listings, board }: LayOutRequest): number {
   visit(plan.get("") as Listing, mkdirSync(root, { recursive: true }) === undefined);
   if (board) close(board);
   return pending;
+}
+
+/** Whether a nested repository can be laid out at `prefix`. A copy may have put files, or a symlink, in its place. */
+export function isVacant({ top, prefix }: { top: string; prefix: RepoPath }): boolean {
+  if (isDiverted(top, prefix)) return false;
+  const stat = statBlock(onDisk(top, prefix));
+  return !stat || (isFolder(stat) && readNames(onDisk(top, prefix)).length === 0);
 }

@@ -4,7 +4,9 @@ import type { Repository } from "../git/repository.ts";
 import type { Part } from "../lineage/child.ts";
 import { entriesWith, type Scan } from "../snapshot/found.ts";
 import type { Included } from "../snapshot/included.ts";
-import { encodeListing, Flag, type SharedListings, shareListings } from "../snapshot/listing.ts";
+import { Flag } from "../snapshot/flags.ts";
+import { encodeListing } from "../snapshot/listing.ts";
+import { type SharedListings, shareListings } from "../snapshot/listings.ts";
 
 export interface PartPlan {
   readonly part: Part;

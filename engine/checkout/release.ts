@@ -1,6 +1,7 @@
 // Taking a copy's checkout, branch and refs away again. Every step can be repeated after a crash.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { isDiverted } from "../apply/swap.ts";
 import { Fault } from "../fault.ts";
 import { isAncestor } from "../git/commit.ts";
 import { namesIn, readOptional, unlessAbsent } from "../git/files.ts";
@@ -138,7 +139,8 @@ export function free(request: FreeRequest): void {
   const needed = new Set(fork.included.flatMap((path) => [path, ...foldersAbove(path)]));
   const nested = fork.start.slice(1).map(({ prefix }) => prefix);
   for (const path of [".git", ...request.ignored.filter((each) => !needed.has(each)), ...nested])
-    throwAway(home, onDisk(folder, path));
+    // The copy may have put a symlink, even one to its parent, in place of the folder above a nested repository.
+    if (!isDiverted(folder, path)) throwAway(home, onDisk(folder, path));
   addSpare(home, checkout.repository, spares, folder, copy.id);
 }
 

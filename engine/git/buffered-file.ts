@@ -1,17 +1,21 @@
-import { writeSync } from "node:fs";
+import { closeSync, writeSync } from "node:fs";
 import { readAt, readInto } from "./files.ts";
 
 const BUFFER_BYTES = 256 * 1024;
 
 /** Writes a file from front to back, in few system calls however small the pieces. */
 export class BufferedFile {
-  readonly #fd: number;
+  #fd: number;
   readonly #buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
   #written = 0;
   #waiting = 0;
 
   constructor(fd: number) {
     this.#fd = fd;
+  }
+
+  get fd(): number {
+    return this.#fd;
   }
 
   get length(): number {
@@ -33,6 +37,12 @@ export class BufferedFile {
   flush(): void {
     this.#written += writeAt(this.#fd, this.#written, this.#buffer.subarray(0, this.#waiting));
     this.#waiting = 0;
+  }
+
+  /** Drops what waits. The number may be reused, so a late write must fail rather than reach another file. */
+  close(): void {
+    if (this.#fd !== -1) closeSync(this.#fd);
+    this.#fd = -1;
   }
 
   read(position: number, length: number): Buffer {

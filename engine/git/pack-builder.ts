@@ -1,14 +1,6 @@
 // Writes a pack into a temporary file, and moves it into the repository.
 import { createHash, randomBytes } from "node:crypto";
-import {
-  closeSync,
-  fchmodSync,
-  fsyncSync,
-  ftruncateSync,
-  openSync,
-  renameSync,
-  writeFileSync,
-} from "node:fs";
+import { fchmodSync, fsyncSync, ftruncateSync, openSync, renameSync, writeFileSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { BufferedFile, writeAt } from "./buffered-file.ts";
 import type { ByteFile } from "./byte-file.ts";
@@ -33,7 +25,6 @@ export class PackBuilder {
   readonly #temporaries: string[] = [];
   readonly #path: string;
   readonly #output: BufferedFile;
-  #fd: number;
   /** Where the entry that is being written starts. */
   #start = PACK_HEADER_BYTES;
   #crc = 0;
@@ -42,8 +33,7 @@ export class PackBuilder {
     this.#repo = repo;
     this.#mode = sharedMode(repo.config) ?? 0o600;
     this.#path = this.#temporary();
-    this.#fd = openSync(this.#path, "wx+", 0o600);
-    this.#output = new BufferedFile(this.#fd);
+    this.#output = new BufferedFile(openSync(this.#path, "wx+", 0o600));
     this.#output.append(Buffer.alloc(PACK_HEADER_BYTES));
   }
 
@@ -93,8 +83,7 @@ export class PackBuilder {
 
   /** Removes everything but a published pack. */
   close(): void {
-    if (this.#fd !== -1) closeSync(this.#fd);
-    this.#fd = -1;
+    this.#output.close();
     for (const path of this.#temporaries.splice(0)) removeFile(path);
   }
 
@@ -107,17 +96,18 @@ export class PackBuilder {
 
   /** The header counts the objects, so the checksum can only be taken once they are all written. */
   #seal(): Buffer {
+    const { fd } = this.#output;
     const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0");
     header.writeUInt32BE(this.objects.size, 8);
     this.#output.rewind(this.#start);
     this.#output.flush();
-    writeAt(this.#fd, 0, header);
+    writeAt(fd, 0, header);
     const digest = createHash(this.#repo.hash.name);
     for (const chunk of this.#output.chunks()) digest.update(chunk);
     const checksum = digest.digest();
-    ftruncateSync(this.#fd, this.#start + writeAt(this.#fd, this.#start, checksum));
-    fchmodSync(this.#fd, this.#mode);
-    fsyncSync(this.#fd);
+    ftruncateSync(fd, this.#start + writeAt(fd, this.#start, checksum));
+    fchmodSync(fd, this.#mode);
+    fsyncSync(fd);
     return checksum;
   }
 }

@@ -1,7 +1,7 @@
 // Equal blob ids do not mean equal files: a clean filter may drop part of one, as it does a notebook's output.
 import type { RepoPath } from "../git/path.ts";
 import { type Change, sameVersion } from "../git/tree.ts";
-import { Flag } from "../snapshot/listing.ts";
+import { Flag } from "../snapshot/flags.ts";
 import { survives } from "../snapshot/working-files.ts";
 import type { Sides } from "./sides.ts";
 

@@ -125,13 +125,15 @@ export async function joinFiles(request: JoinRequest): Promise<Attempted> {
       id: copy.id,
       state: outcome.status === "conflict" ? "conflict" : "joined",
       outcome,
-      fork: {
-        ...(copyRoot !== undefined && { saved: request.saved }),
-        joins:
-          changed.length === 0
-            ? fork.joins
-            : [...fork.joins, { id, at: Date.now(), target, checkpoint, wrote: outcome.paths.length > 0 }],
-      },
+      fork:
+        changed.length === 0
+          ? {}
+          : {
+              joins: [
+                ...fork.joins,
+                { id, at: Date.now(), target, checkpoint, wrote: outcome.paths.length > 0 },
+              ],
+            },
     }),
   });
 }

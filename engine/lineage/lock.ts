@@ -86,13 +86,17 @@ export function withLock<Value, Needs>(
       if (!(yield* attempt)) {
         const changed = Latch.makeUnsafe();
         const wake = (): unknown => changed.openUnsafe();
-        const watcher = watch(folder, { persistent: false }, wake).on("error", wake);
+        // Where the system has no watch left to give, looking again has to do.
+        const watcher = yield* Effect.orElseSucceed(
+          Effect.try(() => watch(folder, { persistent: false }, wake).on("error", wake)),
+          () => undefined,
+        );
         yield* Effect.gen(function* () {
           while (!(yield* attempt)) {
             yield* interruptible(Effect.timeoutOption(changed.await, RECHECK_MS));
             changed.closeUnsafe();
           }
-        }).pipe(Effect.ensuring(Effect.sync(() => watcher.close())));
+        }).pipe(Effect.ensuring(Effect.sync(() => watcher?.close())));
       }
       return yield* Effect.ensuring(interruptible(work), release);
     }),

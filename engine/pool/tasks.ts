@@ -3,7 +3,7 @@ import { reserveBranch } from "../checkout/branch.ts";
 import { deleteFolders, diskUse, emptyTrash, forgetOldCaches } from "../checkout/disk.ts";
 import { fill } from "../checkout/fill.ts";
 import { cacheCheckout, linkCheckout } from "../checkout/finish.ts";
-import { layOut } from "../checkout/lay-out.ts";
+import { isVacant, layOut } from "../checkout/lay-out.ts";
 import { keepLeftovers } from "../checkout/leftovers.ts";
 import { addManaged, inspectManaged, planManaged, removeManaged } from "../checkout/managed.ts";
 import { copiesInRefs, readOrphan, relink } from "../checkout/orphans.ts";
@@ -33,6 +33,7 @@ const tasks = {
   takeSpare,
   listSpares,
   planRestore,
+  isVacant,
   layOut,
   fill,
   linkCheckout,

@@ -20,7 +20,7 @@ import {
   withChild,
 } from "./locked.ts";
 import { detach, isAllJoined, release, retireLocked, type RetireOptions } from "./retire.ts";
-import { checkpoint, noteLeftovers, type Saved } from "./save.ts";
+import { noteLeftovers, save, type Saved } from "./save.ts";
 
 export interface JoinOptions {
   /** Overrides the rules that hold a join. It never overrides a conflict. */
@@ -48,13 +48,11 @@ const notesOn = Effect.fnUntraced(function* (saved: Saved) {
   return [...commitNote, ...stranded, ...kept, ...(yield* noteLeftovers(saved))];
 });
 
-/** A join records its checkpoint with its outcome, which spares the store a commit. */
-const recordOutcome = Effect.fnUntraced(function* (id: string, outcome: JoinOutcome, saved?: Saved) {
-  yield* (yield* Store).run("updateFork", {
+const recordOutcome = Effect.fnUntraced(function* (id: string, outcome: JoinOutcome) {
+  yield* (yield* Store).run("update", {
     id,
     outcome,
     state: outcome.status === "held" ? "held" : "conflict",
-    fork: saved ? { saved: saved.parts } : {},
   });
   return outcome;
 });
@@ -67,37 +65,36 @@ function applyTo(
   notes: readonly string[],
   options: JoinOptions,
 ): Operation<JoinOutcome> {
-  return withCheckout(target.id, (recovered) =>
-    Effect.gen(function* () {
-      const [store, pool] = [yield* Store, yield* Pool];
-      const route = yield* store.run("route", id);
-      const [copy, link] = [yield* asCopy(route.child), yield* asCopy(route.link)];
-      if (options.from && copy.state !== options.from && copy.outcome) return copy.outcome;
-      // The target was itself joined while we waited for it.
-      if (link.fork.target.id !== target.id) return link.fork.target;
-      const { outcome, receipt } = yield* pool.run("joinFiles", {
-        home: store.home,
-        copy: { id, name: copy.name },
-        fork: copy.fork,
-        saved: saved?.parts ?? copy.fork.saved ?? copy.fork.start,
-        copyRoot: saved?.root,
-        facts: saved?.facts ?? new Map(),
-        notes: [...recovered, ...notes],
-        target,
-        positions: link.fork.positions,
-        included: route.above?.fork?.included ?? [],
-        occupied: occupiedBy(link),
-        force: options.force ?? false,
-        markers: options.markers ?? false,
-      });
-      yield* receipt ? commitApply(target.id, receipt) : recordOutcome(id, outcome, saved);
-      return outcome;
-    }).pipe(Effect.uninterruptible),
-  ).pipe(
-    Effect.flatMap((found) =>
-      "status" in found ? Effect.succeed(found) : applyTo(id, found, saved, notes, options),
-    ),
-  );
+  return withCheckout(
+    target.id,
+    (recovered) =>
+      Effect.gen(function* () {
+        const [store, pool] = [yield* Store, yield* Pool];
+        const route = yield* store.run("route", id);
+        const [copy, link] = [yield* asCopy(route.child), yield* asCopy(route.link)];
+        if (options.from && copy.state !== options.from && copy.outcome) return Effect.succeed(copy.outcome);
+        // The target was itself joined while we waited for it.
+        if (link.fork.target.id !== target.id) return applyTo(id, link.fork.target, saved, notes, options);
+        const { outcome, receipt } = yield* pool.run("joinFiles", {
+          home: store.home,
+          copy: { id, name: copy.name },
+          fork: copy.fork,
+          saved: copy.fork.saved ?? copy.fork.start,
+          copyRoot: saved?.root,
+          facts: saved?.facts ?? new Map(),
+          notes: [...recovered, ...notes],
+          target,
+          positions: link.fork.positions,
+          included: route.above?.fork?.included ?? [],
+          occupied: occupiedBy(link),
+          force: options.force ?? false,
+          markers: options.markers ?? false,
+        });
+        yield* receipt ? commitApply(target.id, receipt) : recordOutcome(id, outcome);
+        return Effect.succeed(outcome);
+      }).pipe(Effect.uninterruptible),
+    // What it returns runs once this lock is released.
+  ).pipe(Effect.flatten);
 }
 
 /** Joins what has just been `saved`, or else the copy's last checkpoint. */
@@ -112,14 +109,13 @@ const joinSaved = Effect.fnUntraced(function* (
     ...new Set([...interruptionNotes(copy), ...recovered]),
     ...(saved ? yield* notesOn(saved) : []),
   ];
-  if (options.hold) return yield* recordOutcome(id, held(options.hold, notes), saved);
+  if (options.hold) return yield* recordOutcome(id, held(options.hold, notes));
   if (options.into !== undefined && options.into !== copy.parentCwd && !options.force) {
     const now = yield* Effect.orElseSucceed((yield* Pool).run("locate", options.into), () => undefined);
     if (now?.target.id !== copy.fork.target.id) {
       return yield* recordOutcome(
         id,
         held(`The parent has moved from ${copy.fork.target.root} to ${options.into}.`, notes),
-        saved,
       );
     }
   }
@@ -135,12 +131,7 @@ const joinInPlace = Effect.fnUntraced(function* (copy: Copy, recovered: string[]
       held(`The copy's checkout, ${root}, is gone. Only its last checkpoint can be joined.`, recovered),
     );
   }
-  return yield* joinSaved(
-    copy,
-    present && !vanished ? yield* checkpoint(copy) : undefined,
-    recovered,
-    options,
-  );
+  return yield* joinSaved(copy, present && !vanished ? yield* save(copy) : undefined, recovered, options);
 });
 
 /** Runs `work` with the lock of a copy that may be joined now. */
@@ -185,7 +176,7 @@ const joinParked = Effect.fnUntraced(function* (
 ) {
   const [{ home }, pool] = [yield* Store, yield* Pool];
   const { root, repository } = copy.checkout;
-  const saved = yield* checkpoint(copy, true);
+  const saved = yield* save(copy, true);
   return yield* thenPutAway(copy.id, yield* joinSaved(copy, saved, recovered, options), (now) =>
     Effect.andThen(
       isAllJoined(now, saved)

@@ -75,8 +75,10 @@ const recoverApply = Effect.fnUntraced(function* (checkout: string) {
   const child = yield* store.run("findChild", receipt.id);
   const subject = `An interrupted ${receipt.state === "undone" ? "undo" : "join"}${child ? ` of ${child.name}` : ""} in ${root}`;
   const notes = [`${subject} was ${applied ? "finished" : "rolled back"}.`, ...kept];
-  if (child && applied) yield* store.run("updateFork", receipt);
-  else if (child) {
+  // A journal can outlast the recording of its receipt, which must not then undo what the user did since.
+  const recorded = child?.fork?.joins.length === receipt.fork.joins?.length;
+  if (child && applied && !recorded) yield* store.run("updateFork", receipt);
+  if (child && !applied) {
     // After a rolled-back undo, the join's outcome is still the true one.
     const standing = receipt.state === "undone" ? child.outcome : undefined;
     const outcome = standing

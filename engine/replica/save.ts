@@ -18,8 +18,8 @@ export interface Saved extends Checkpoint {
   readonly target: Target;
 }
 
-/** Checkpoints a copy's files, and leaves its record to the caller, who holds its lock. */
-export const checkpoint = Effect.fnUntraced(function* (copy: Copy, parked: boolean = false) {
+/** Checkpoints a copy's files. The caller holds its lock. */
+export const save = Effect.fnUntraced(function* (copy: Copy, parked: boolean = false) {
   const [store, pool] = [yield* Store, yield* Pool];
   const { id, name, fork, checkout } = copy;
   const root = parked ? parkedRoot(checkout.root) : checkout.root;
@@ -35,15 +35,12 @@ export const checkpoint = Effect.fnUntraced(function* (copy: Copy, parked: boole
         message.replaceAll(root, () => checkout.root),
       ),
   );
-  return { ...taken, copy, root, target } satisfies Saved;
-});
-
-/** Checkpoints a copy's files and records that. The caller holds its lock. */
-export const save = Effect.fnUntraced(function* (copy: Copy, parked: boolean = false) {
-  const taken = yield* checkpoint(copy, parked);
-  if (copy.fork.saved && sameParts(copy.fork.saved, taken.parts)) return taken;
-  const updated = yield* (yield* Store).run("updateFork", { id: copy.id, fork: { saved: taken.parts } });
-  return { ...taken, copy: updated as Copy };
+  // Recorded at once, whatever comes of a join: `prune` spares only the work that the record shows.
+  const known = fork.saved && sameParts(fork.saved, taken.parts);
+  const updated = known
+    ? copy
+    : ((yield* store.run("updateFork", { id, fork: { saved: taken.parts } })) as Copy);
+  return { ...taken, copy: updated, root, target } satisfies Saved;
 });
 
 /** Keeps the small ignored files that the copy made, and says what there was. */

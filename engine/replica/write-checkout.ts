@@ -29,6 +29,7 @@ export const writeCheckout = Effect.fnUntraced(function* (
   const recycled = yield* pool.run("takeSpare", { home, repository, root: top });
   for (const plan of plans) {
     const nested = plan.part.prefix !== "";
+    if (nested && !(yield* pool.run("isVacant", { top, prefix: plan.part.prefix }))) continue;
     const root = join(top, pathText(plan.part.prefix));
     const layOut = { home, root, listings: plan.listings };
     const pending = yield* recycled && !nested

@@ -1,7 +1,9 @@
 // The result of a scan, and the questions that are asked of it.
 import type { Oid } from "../git/object.ts";
 import { childPath, folderOf, foldersAbove, nameOf, type RepoPath } from "../git/path.ts";
-import { type Entry, Flag, type Found, type Listing, type ListingLookup } from "./listing.ts";
+import { Flag } from "./flags.ts";
+import type { Entry, Found, Listing } from "./listing.ts";
+import type { ListingLookup } from "./listings.ts";
 import type { Unseen } from "./vault.ts";
 
 export interface Scan {

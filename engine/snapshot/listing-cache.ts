@@ -9,7 +9,8 @@ import { readAt, readInto, removeFile, unlessAbsent } from "../git/files.ts";
 import type { RepoPath } from "../git/path.ts";
 import { privateFolder } from "../home.ts";
 import type { Loan } from "../pool/loan.ts";
-import { byteLengthOf, type Listing, splitListings } from "./listing.ts";
+import type { Listing } from "./listing.ts";
+import { byteLengthOf, splitListings } from "./listings.ts";
 
 /** The file is a random generation number and then batches: length, checksum, listings. */
 const GENERATION_BYTES = 4;

@@ -4,39 +4,8 @@ import { MODE_AT, STAT_BYTES } from "../git/index-table.ts";
 import type { HashFormat, Oid } from "../git/object.ts";
 import { childPath, type RepoPath } from "../git/path.ts";
 import { compareEntries, Mode } from "../git/tree.ts";
+import { Flag } from "./flags.ts";
 import type { StatBlock } from "./stat.ts";
-
-export const Flag = {
-  /** The sweep compares its stat. */
-  watched: 1,
-  /** Its stat cannot vouch for its content. On a listing: for the folder's names. */
-  racy: 2,
-  /** Ignore rules match it or a folder above. It may still be tracked. */
-  ignored: 4,
-  /** On disk, but no part of the snapshot. */
-  leftOut: 8,
-  /** In the snapshot, but not on disk: outside a sparse checkout, say. */
-  absent: 16,
-  /** Its bytes are converted on their way into Git. */
-  converted: 32,
-  filtered: 64,
-  /** `id` is only what Git may see. The real content is in the vault. */
-  hidden: 128,
-  skipWorktree: 256,
-  assumeUnchanged: 512,
-  /** A folder with a listing of its own. */
-  listed: 1024,
-  /** A nested repository, or the place of a submodule. On a listing: a tracked folder with a `.git` in it. */
-  nested: 2048,
-  /** Brought in by `.worktreeinclude`. `raw` identifies the file that it was copied from. */
-  included: 4096,
-  /** In the plan of a checkout: still to be written. */
-  pending: 8192,
-  /** Only on a listing: no stat can show that it still holds. */
-  volatile: 16384,
-  /** Untouched since a checkout wrote it, so it has no links, owner or attributes of a copy's making. */
-  pristine: 32768,
-} as const;
 
 export interface Entry {
   readonly name: RepoPath;
@@ -103,6 +72,10 @@ function writeEntry(data: Buffer, at: number, idBytes: number, { stat, mode, fla
   data.write(raw, at + ID_OFFSET + idBytes, "hex");
 }
 
+function headText(head: Pick<ListingHead, "context" | "ignoreRules" | "conversionRules" | "tree">): string {
+  return [head.context, head.ignoreRules, head.conversionRules, head.tree].join("\0");
+}
+
 /** Most listings of a scan are only checked, so one unpacks nothing but its path until it is asked. */
 export class Listing implements ListingHead {
   /** Holds this listing from `#start` on, and may hold others. */
@@ -139,19 +112,19 @@ export class Listing implements ListingHead {
   }
 
   get context(): string {
-    return this.#headText(0);
+    return this.#headField(0);
   }
 
   get ignoreRules(): string {
-    return this.#headText(1);
+    return this.#headField(1);
   }
 
   get conversionRules(): string {
-    return this.#headText(2);
+    return this.#headField(2);
   }
 
   get tree(): Oid {
-    return this.#headText(3);
+    return this.#headField(3);
   }
 
   get stat(): StatBlock {
@@ -262,15 +235,14 @@ export class Listing implements ListingHead {
     return amended;
   }
 
-  /** This listing under other rules. Their fingerprints are as long as the old ones. */
+  /** This listing under other ignore rules. */
   withRules(context: string, ignoreRules: string): Listing {
-    const amended = new Listing(Buffer.from(this.bytes));
-    amended.memory.write(
-      `${context}\0${ignoreRules}`,
-      amended.entryAt(this.count) + this.folder.length,
-      "latin1",
-    );
-    return amended;
+    const head = headText({ context, ignoreRules, conversionRules: this.conversionRules, tree: this.tree });
+    const before = this.memory.subarray(this.#start, this.entryAt(this.count) + this.folder.length);
+    const data = Buffer.concat([before, Buffer.from(head + this.nameText, "latin1")]);
+    data.writeUInt32BE(data.length, 0);
+    data.writeUInt32BE(before.length + head.length, NAMES_START_AT);
+    return new Listing(data);
   }
 
   // A checkout turns the parent's listings into the copy's in place, and then seals them.
@@ -298,7 +270,7 @@ export class Listing implements ListingHead {
     return this.#start + this.view.getUint32(this.#start + NAMES_START_AT);
   }
 
-  #headText(field: number): string {
+  #headField(field: number): string {
     const from = this.entryAt(this.count) + this.folder.length;
     return (this.#head ??= this.memory.toString("latin1", from, this.#namesAt).split("\0"))[field] as string;
   }
@@ -314,14 +286,14 @@ export function encodeListing(format: HashFormat, head: ListingHead, unsorted: r
     .map((entry) => ({ entry, name: entry.name, mode: entry.flags & Flag.listed ? Mode.folder : 0 }))
     .sort(compareEntries)
     .map(({ entry }) => entry);
-  const headText = head.folder + [head.context, head.ignoreRules, head.conversionRules, head.tree].join("\0");
+  const text = head.folder + headText(head);
   const names = entries.map(({ name }) => name).join("\0");
   const textAt = ENTRIES_AT + entries.length * (ID_OFFSET + 2 * format.bytes);
-  const data = Buffer.alloc(textAt + headText.length + names.length);
+  const data = Buffer.alloc(textAt + text.length + names.length);
 
   data.writeUInt32BE(data.length, 0);
   data.writeUInt32BE(entries.length, COUNT_AT);
-  data.writeUInt32BE(textAt + headText.length, NAMES_START_AT);
+  data.writeUInt32BE(textAt + text.length, NAMES_START_AT);
   data.writeUInt16BE(head.flags, FLAGS_AT);
   data.writeUInt16BE(
     entries.reduce((all, { flags }) => all | flags, 0),
@@ -335,48 +307,6 @@ export function encodeListing(format: HashFormat, head: ListingHead, unsorted: r
     writeEntry(data, at, format.bytes, entry);
     at += ID_OFFSET + 2 * format.bytes;
   }
-  data.write(headText + names, at, "latin1");
+  data.write(text + names, at, "latin1");
   return new Listing(data);
-}
-
-/** The listings that lie end to end in `memory`, which they share. */
-export function splitListings(memory: Buffer): Listing[] {
-  const view = viewOf(memory);
-  const listings: Listing[] = [];
-  for (let at = 0; at < memory.length; at += view.getUint32(at)) listings.push(new Listing(memory, view, at));
-  return listings;
-}
-
-export function byteLengthOf(listings: readonly Listing[]): number {
-  return listings.reduce((sum, { byteLength }) => sum + byteLength, 0);
-}
-
-/** Listings end to end, in memory that passes between threads without a copy. */
-export type SharedListings = Uint8Array<SharedArrayBuffer>;
-
-/** `spent` is memory that nothing reads any more, and is used again if it is large enough. */
-export function shareListings(listings: readonly Listing[], spent?: SharedArrayBuffer): SharedListings {
-  const length = byteLengthOf(listings);
-  const memory = spent && spent.byteLength >= length ? spent : new SharedArrayBuffer(length + (length >> 4));
-  const shared = new Uint8Array(memory, 0, length);
-  listings.reduce((at, { bytes }) => at + bytes.copy(shared, at), 0);
-  return shared;
-}
-
-export function bytesOf({ buffer, length }: SharedListings): Buffer {
-  return Buffer.from(buffer, 0, length);
-}
-
-export type ListingLookup = (folder: RepoPath) => Listing | undefined;
-
-/** The listing of `folder` and all beneath it, each before its subfolders. */
-export function listingsUnder(
-  lookup: ListingLookup,
-  folder: RepoPath = "",
-  found: Listing[] = [],
-): Listing[] {
-  const listing = lookup(folder);
-  if (listing) found.push(listing);
-  for (const { path } of listing?.subfolders ?? []) listingsUnder(lookup, path, found);
-  return found;
 }

@@ -13,7 +13,7 @@ import type { Fork, Part, Position } from "../lineage/child.ts";
 import type { Board } from "../pool/board.ts";
 import { anchorsOf, rememberAnchor } from "./anchors.ts";
 import { findIncluded } from "./included.ts";
-import { Flag } from "./listing.ts";
+import { Flag } from "./flags.ts";
 import { type CopyName, refOf } from "./names.ts";
 import { partRoot, repositoryAt } from "./nested.ts";
 import { baseOf, partAt, pathsIn } from "../lineage/parts.ts";

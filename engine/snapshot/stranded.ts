@@ -7,7 +7,7 @@ import type { Fork, Part } from "../lineage/child.ts";
 import { partAt } from "../lineage/parts.ts";
 import { canList } from "../platform/file-system.ts";
 import { entriesWith, type Scan } from "./found.ts";
-import { Flag } from "./listing.ts";
+import { Flag } from "./flags.ts";
 import { partRoot, repositoryAt } from "./nested.ts";
 import { isFolder } from "./stat.ts";
 

@@ -18,7 +18,9 @@ import {
   recognise,
   type ScanContext,
 } from "./entries.ts";
-import { type Entry, Flag, type Found, Listing, type ListingHead, type ListingLookup } from "./listing.ts";
+import { Flag } from "./flags.ts";
+import { type Entry, type Found, Listing, type ListingHead } from "./listing.ts";
+import type { ListingLookup } from "./listings.ts";
 import { nestedRepository } from "./nested.ts";
 import { RULE_FILES } from "./rules.ts";
 import { isFolder, isFolderMode, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
@@ -108,9 +110,14 @@ export function survey(
     const held =
       old !== undefined && (old.tree === place.heldTree || old.tree === "" || isHeld(folder, old.tree));
     const sound = held && !(old.flags & Flag.volatile) && tracking.stillHolds(old);
-    const usable = !sound ? undefined : old.context === context ? old : underNewRules(place, context, old);
-    const stale = !usable ? undefined : place.flags & Flag.absent ? [] : sweep(old as Listing);
-    return (usable && stale && amend(place, usable, stale)) ?? relist(place, context, old, held);
+    return (sound ? reuse(place, context, old) : undefined) ?? relist(place, context, old, held);
+  }
+
+  function reuse(place: Place, context: string, old: Listing): Visited {
+    const current = old.context === context ? old : underNewRules(place, context, old);
+    // Helpers know the listing by its place in the cache, which only `old` has.
+    const stale = current && (place.flags & Flag.absent ? [] : sweep(old));
+    return current && stale && amend(place, current, stale);
   }
 
   /** The listing for other ignore rules above it, if they decide each name as before. A new rule seldom matters far. */

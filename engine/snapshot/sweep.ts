@@ -3,7 +3,8 @@ import { lstatSync } from "node:fs";
 import { childPath, isAscii, onDisk } from "../git/path.ts";
 import { type Board, claim, claimFor, isClosed, mark, Mark, markOf } from "../pool/board.ts";
 import { borrowMemory } from "../pool/loan.ts";
-import { Flag, FOLDER_ITSELF, type Listing } from "./listing.ts";
+import { Flag } from "./flags.ts";
+import { FOLDER_ITSELF, type Listing } from "./listing.ts";
 import { type ListingCache, loadCache } from "./listing-cache.ts";
 import { matchesAt } from "./stat.ts";
 
@@ -44,17 +45,18 @@ export function isFresh(root: string, listing: Listing): boolean {
   return staleEntries(root, listing)?.length === 0;
 }
 
-// On a board, a listing is `done` once a helper has checked it, and its stale entries are `claimed`.
+// On a board, a listing is `done` once a helper has checked it. Its entries have the places after it.
+const STALE = 1;
 
 function post(board: Board, listing: Listing, stale: Stale): void {
   if (!stale || markOf(board, listing.ordinal + listing.count) === undefined) return;
-  for (const index of stale) mark(board, listing.ordinal + 1 + index, Mark.claimed);
+  for (const index of stale) mark(board, listing.ordinal + 1 + index, STALE);
   mark(board, listing.ordinal, Mark.done);
 }
 
 function posted({ marks }: Board, { ordinal, count }: Listing): Stale {
   const stale: number[] = [];
-  for (let index = 0; index < count; index++) if (marks[ordinal + 1 + index] !== Mark.free) stale.push(index);
+  for (let index = 0; index < count; index++) if (marks[ordinal + 1 + index] === STALE) stale.push(index);
   return stale;
 }
 

@@ -4,7 +4,8 @@ import type { Oid } from "../git/object.ts";
 import { childPath, folderOf, nameOf, type RepoPath } from "../git/path.ts";
 import type { Repository } from "../git/repository.ts";
 import { Mode, treeLookup, type Version } from "../git/tree.ts";
-import { Flag, type Listing } from "./listing.ts";
+import { Flag } from "./flags.ts";
+import type { Listing } from "./listing.ts";
 import { isFolder } from "./stat.ts";
 import type { Unseen } from "./vault.ts";
 

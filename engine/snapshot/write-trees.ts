@@ -5,7 +5,8 @@ import { childPath, type RepoPath } from "../git/path.ts";
 import { Tree } from "../git/tree-object.ts";
 import { encodeTree, Mode } from "../git/tree.ts";
 import type { ScanContext } from "./entries.ts";
-import { encodeListing, type Entry, Flag, Listing } from "./listing.ts";
+import { Flag } from "./flags.ts";
+import { encodeListing, type Entry, Listing } from "./listing.ts";
 import type { Amendment, Draft, Surveyed } from "./survey.ts";
 
 export interface TreeWriter {

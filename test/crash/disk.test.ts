@@ -1,6 +1,6 @@
 // A disk that is full and a folder that is read-only give a clear error, and lose nothing.
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { recover } from "../../engine/replica/recover.ts";
 import { scratch } from "../support/repo.ts";
@@ -44,6 +44,26 @@ describe("no space left", { timeout }, () => {
       const at = await withCopy();
       await expectNothingLost(at, await at.command(args, { ...step, action }), /no space left on device/);
     });
+  });
+
+  test("a join that fails has still saved the copy, whose checkout may then go", async () => {
+    const at = await withCopy();
+    const trap = { step: "mkdir state/journals/ID/stage", action: "fail" };
+    expect((await at.command(["join", "copy"], trap)).status).toBe(2);
+    rmSync(at.copy.root, { recursive: true });
+    expect((await at.command(["join", "copy", "--force"])).status).toBe(0);
+    expect(at.files()).toEqual(at.copy.joined);
+  });
+
+  test("a journal that cannot be closed does not undo what the user does next", async () => {
+    const at = await withCopy();
+    const obstacle = `${at.home}/children/${at.copy.id}/joins`;
+    writeFileSync(obstacle, "");
+    for (const command of ["join", "restore"]) expect((await at.command([command, "copy"])).status).toBe(0);
+    expect(readdirSync(`${at.home}/journals`)).toHaveLength(1);
+    rmSync(obstacle);
+    await at.run(recover());
+    expect(await at.children()).toMatchObject([{ state: "restored" }]);
   });
 
   const mount = (folder) =>

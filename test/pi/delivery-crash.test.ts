@@ -6,8 +6,8 @@ import { userEnvironment } from "../support/isolate.ts";
 import { numbered, scratch } from "../support/repo.ts";
 import { edit, entriesOf, exited, paused, replicate, stage } from "./harness.ts";
 
-/** The store's commits, the session's entries, the checkpoint and the swap. test/crash covers the other steps of a join. */
-const DURABLE = /\/bell$|parent\.jsonl$|^rename \S+/saved/|^rename \S+\.new project\//;
+/** The store's commits, the session's entries and the swap. test/crash covers the other steps of a join. */
+const DURABLE = /\/bell$|parent\.jsonl$|^rename \S+\.new project\//;
 /** By default it recovers only from a kill that got further than the last. */
 const EVERY_STEP = userEnvironment.CRASH_SWEEP === "all";
 
@@ -65,10 +65,10 @@ test("one result, one cost entry and one join, wherever the parent dies", { time
     entriesOf(world.session).flatMap(({ type, usage }) => (type === "usage" ? usage.totalTokens : []));
   /** The steps of a delivery that have been taken, in their order. */
   async function progress() {
-    const { agent, state, checkout } = await world.record("one");
+    const { agent, fork, state, checkout } = await world.record("one");
     const taken = {
       ended: agent.ending,
-      saved: world.repo.git("for-each-ref", "refs/replicate/saved"),
+      saved: fork.saved,
       swapped: world.repo.read("a.txt").includes("added"),
       joined: state === "joined",
       booked: costs().length,

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { filesUnder, gitState, testEngine, treeByGit } from "../support/engine.ts";
 import { checkout, numbered, repository } from "../support/repo.ts";
-import { allObjects, checksFor, clone, configure, snapshotTree } from "./support.ts";
+import { allObjects, checksFor, clone, configure, link, snapshotTree } from "./support.ts";
 
 const engine = testEngine();
 const { expectFork, expectJoin, expectConflicts, untouched } = checksFor(engine);
@@ -130,6 +130,23 @@ describe("nested repositories", () => {
     await copy.undo();
     expect(parent.read("libs/sub/s")).toBe(numbered(9, { 1: "one" }));
   });
+
+  test.each(["libs", "libs/sub"])(
+    "a symlink from the copy's %s to the parent's is never followed",
+    async (path) => {
+      const parent = withSubmodule();
+      parent.write({ "libs/sub/uncommitted": "before the fork\n" });
+      const copy = await engine.fork(parent);
+      parent.write({ "libs/sub/later": "only here\n" });
+      copy.write({ [path]: null });
+      link(copy, path, parent.path(path));
+      const [files, marker] = [filesUnder(parent.root), parent.read("libs/sub/.git")];
+      await copy.discard({ spares: 1, force: true });
+      expect(filesUnder(parent.root)).toEqual(files);
+      await copy.restore();
+      expect([filesUnder(parent.root), parent.read("libs/sub/.git")]).toEqual([files, marker]);
+    },
+  );
 
   test("a conflict in one repository stops the writes in all", async () => {
     const parent = withSubmodule();
