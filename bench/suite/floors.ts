@@ -1,7 +1,6 @@
 // What no tuning can remove on this machine, given that we watch no files and sync all that we write.
 // Each floor makes the system calls of one stage and takes its hashes, with no other logic.
 import { hash } from "node:crypto";
-import { once } from "node:events";
 import {
   linkSync,
   mkdirSync,
@@ -13,22 +12,20 @@ import {
   writeFileSync,
   writeSync,
 } from "node:fs";
-import { availableParallelism } from "node:os";
 import { dirname } from "node:path";
-import { Worker } from "node:worker_threads";
 import { syncAll } from "../../engine/apply/syncs.ts";
 import { syncFolder, writeDurably } from "../../engine/git/files.ts";
-import { foldersAbove, onDisk, pathText } from "../../engine/git/path.ts";
-import { runGit } from "../../engine/git/program.ts";
+import { onDisk } from "../../engine/git/path.ts";
 import { RESET } from "./contender.ts";
 import type { Arena } from "./scenarios.ts";
 import { quote } from "./shell.ts";
+import { openSweepers } from "./sweepers.ts";
 import { Stopwatch, type Timing } from "./timing.ts";
 
 export const STAGES = {
-  node: "start Node",
   sweep: "lstat every file and folder, on all cores",
-  copy: "copy every file, on all cores",
+  process: "start Node, ask Git for its config, and sweep",
+  index: "hash and write an index",
   record: "commit one record",
   saveFew: "read 10 files into a synced pack and ref",
   saveMany: "read 1,000 files into a synced pack and ref",
@@ -45,17 +42,6 @@ export function floorOf(stages: Stages, floors: Record<string, Timing>): number 
     0,
   );
 }
-
-/** One thread's share of the paths. It sweeps them, or copies them to the folder that it is sent. */
-const SHARE = `
-const fs = require("node:fs");
-const { parentPort, workerData: { root, files, folders } } = require("node:worker_threads");
-const paths = [...folders, ...files].map((path) => root + "/" + path);
-parentPort.on("message", (to) => {
-  if (!to) for (const path of paths) fs.lstatSync(path, { throwIfNoEntry: false });
-  else for (const file of files) try { fs.copyFileSync(root + "/" + file, to + "/" + file, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL); } catch {}
-  parentPort.postMessage(0);
-});`;
 
 function commitRecord(fd: number): void {
   // LMDB syncs its pages, and then the page that points to them.
@@ -96,35 +82,20 @@ async function swap(files: readonly (string | Buffer)[], stage: string): Promise
 
 /** Measures the stages that `needed` names. */
 export async function measureFloors(
-  { ours, shell, pick, rounds, slowRounds }: Arena,
+  { ours, gits, shell, pick, rounds, slowRounds }: Arena,
   folder: string,
   needed: readonly Stages[],
 ): Promise<Record<string, Timing>> {
   const { root } = ours;
-  const tracked = runGit(root, ["ls-files", "-z"]).toString("latin1").split("\0").slice(0, -1);
-  const [files, folders] = [tracked.map(pathText), [...new Set(tracked.flatMap(foldersAbove))].map(pathText)];
-  const cores = availableParallelism();
-  const threads = Array.from({ length: cores }, (_, at) => {
-    const share = (all: string[]): string[] =>
-      all.slice((all.length * at) / cores, (all.length * (at + 1)) / cores);
-    return new Worker(SHARE, {
-      eval: true,
-      execArgv: [],
-      workerData: { root, files: share(files), folders: share(folders) },
-    });
-  });
-  const onAllCores = (to: string): Promise<unknown> =>
-    Promise.all(threads.map((thread) => (thread.postMessage(to), once(thread, "message"))));
+  await shell.run(`cd ${quote(root)}; ${RESET}`);
+  const sweepers = openSweepers(root, folder);
+  const index = readFileSync(`${root}/.git/index`);
   const record = openSync(`${folder}/record`, "w");
-  writeFileSync(`${folder}/empty.js`, "");
   let chosen: (string | Buffer)[] = [];
   const work: Record<keyof Stages, (place: string) => unknown> = {
-    node: () => shell.run(`${quote(process.execPath)} ${quote(folder)}/empty.js`),
-    sweep: () => onAllCores(""),
-    copy(place) {
-      for (const path of ["", ...folders]) mkdirSync(`${place}/${path}`);
-      return onAllCores(place);
-    },
+    sweep: sweepers.warm,
+    process: () => shell.run(sweepers.command.map(quote).join(" ")),
+    index: (place) => writeFileSync(`${place}-${hash("sha1", index)}`, index),
     record: () => commitRecord(record),
     saveFew: (place) => save(chosen.slice(0, 10), place),
     saveMany: (place) => save(chosen, place),
@@ -134,18 +105,19 @@ export async function measureFloors(
 
   const watch = new Stopwatch();
   try {
-    await shell.run(`cd ${quote(root)}; ${RESET}`);
     for (const stage of Object.keys(STAGES) as (keyof Stages)[]) {
       if (!needed.some((stages) => stages[stage])) continue;
-      for (let round = 0; round <= (/copy|Many/.test(stage) ? slowRounds : rounds); round++) {
+      for (let round = 0; round <= (stage.endsWith("Many") ? slowRounds : rounds); round++) {
         chosen = pick(1000).map((path) => onDisk(root, path));
+        // As in any round, others have had the processor's caches since the last one.
+        await gits[0]?.snapshot();
         await shell.run("sync");
         await watch.time(STAGES[stage], async () => work[stage](`${folder}/floor-${stage}-${round}`));
       }
     }
   } finally {
     closeSync(record);
-    await Promise.all(threads.map((thread) => thread.terminate()));
+    await sweepers.close();
   }
   return watch.timings();
 }

@@ -25,7 +25,7 @@ export interface Arena {
 export interface Row {
   readonly work: string;
   readonly timings: Record<string, Timing>;
-  /** What it cannot do without, for its floor. */
+  /** What it cannot do without, for its floor. A row with none has no floor measured. */
   readonly stages: Stages;
   /** What else the reader needs to weigh the figure. */
   readonly remark?: string;
@@ -149,7 +149,7 @@ const command: Scenario = async (arena) => {
     {
       work: "`replicate join` as a whole process",
       timings,
-      stages: { ...JOIN, node: 1 },
+      stages: { ...JOIN, sweep: 0, process: 1 },
       remark: "The command also frees the copy's checkout and branch, which the peers do not.",
     },
   ];
@@ -207,10 +207,10 @@ async function timeForks(arena: Arena, peers: readonly Contender[], suffix: stri
     {
       work: `Fork with a spare${suffix}`,
       timings: { ...fresh, [PRODUCT]: withSpare as Timing },
-      stages: { ...SNAPSHOT, sweep: 2, record: 3 },
+      stages: { ...SNAPSHOT, sweep: 2, index: 1, record: 3 },
       remark,
     },
-    { work: `Fork without a spare${suffix}`, timings: fresh, stages: { ...SNAPSHOT, copy: 1, record: 3 } },
+    { work: `Fork without a spare${suffix}`, timings: fresh, stages: {} },
   ];
 }
 
