@@ -235,9 +235,8 @@ export class Listing implements ListingHead {
     return amended;
   }
 
-  /** This listing under other ignore rules. */
-  withRules(context: string, ignoreRules: string): Listing {
-    const head = headText({ context, ignoreRules, conversionRules: this.conversionRules, tree: this.tree });
+  withRules(rules: Pick<ListingHead, "context" | "ignoreRules" | "conversionRules">): Listing {
+    const head = headText({ ...rules, tree: this.tree });
     const before = this.memory.subarray(this.#start, this.entryAt(this.count) + this.folder.length);
     const data = Buffer.concat([before, Buffer.from(head + this.nameText, "latin1")]);
     data.writeUInt32BE(data.length, 0);

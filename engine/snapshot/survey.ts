@@ -25,6 +25,7 @@ import { nestedRepository } from "./nested.ts";
 import { RULE_FILES } from "./rules.ts";
 import { isFolder, isFolderMode, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
 import type { Stale } from "./sweep.ts";
+import { conversionOf } from "./working-files.ts";
 
 /** A folder whose listing has to be made again. */
 export interface Draft {
@@ -120,19 +121,23 @@ export function survey(
     return current && stale && amend(place, current, stale);
   }
 
-  /** The listing for other ignore rules above it, if they decide each name as before. A new rule seldom matters far. */
+  /** The listing for other rules above it, if they decide each name as before. A new rule seldom matters far. */
   function underNewRules(place: Place, context: string, old: Listing): Listing | undefined {
     const { folder, inherited } = place;
     const now = rulesIn(folder);
+    const sameIgnores = now.ignoreRules === old.ignoreRules;
+    const sameConversions = now.conversionRules === old.conversionRules;
     const sameOtherwise = old.context.slice(inherited.length) === context.slice(inherited.length);
-    if (!sameOtherwise || now.conversionRules !== old.conversionRules) return undefined;
+    if (!sameOtherwise || (!sameConversions && old.has(Flag.converted))) return undefined;
     const decidedAlike = old.unpackNames().every((name, index) => {
       const flags = old.flagsOf(index);
       if (flags === 0 || flags & Flag.absent) return true;
-      const ignored = isIgnored(scan, place, childPath(folder, name), isFolderMode(old.diskModeOf(index)));
-      return ignored === ((flags & Flag.ignored) !== 0);
+      const path = childPath(folder, name);
+      if (!sameConversions && conversionOf(files, path, old.modeOf(index))) return false;
+      const wasIgnored = (flags & Flag.ignored) !== 0;
+      return sameIgnores || isIgnored(scan, place, path, isFolderMode(old.diskModeOf(index))) === wasIgnored;
     });
-    return decidedAlike ? trees.keep(old.withRules(context, now.ignoreRules)) : undefined;
+    return decidedAlike ? trees.keep(old.withRules({ context, ...now })) : undefined;
   }
 
   /** Looks only at the files that the sweep found changed, and at the subfolders. Nothing if that will not do. */

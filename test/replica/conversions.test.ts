@@ -76,14 +76,22 @@ test("ident is expanded afresh in a merged file", async () => {
   );
 });
 
-test("a changed .gitattributes invalidates the cached ids beneath it", async () => {
-  const parent = repository({ f: "f\n" });
-  parent.write({ "a/b/dos": crlf("text\n") });
-  await age();
-  await engine.fork(parent);
-  parent.write({ "a/.gitattributes": "* text\n" });
-  expect(snapshotTree(await engine.fork(parent))).toBe(treeByGit(parent));
-});
+test.each([
+  ["", "* text"],
+  ["* text", ""],
+  ["dos text", "other text"],
+  ["* diff=cpp", "* diff=cpp\nother text"],
+])(
+  "a .gitattributes that goes from %j to %j invalidates the cached ids beneath it",
+  async (before, after) => {
+    const parent = repository({ f: "f\n" });
+    parent.write({ "a/.gitattributes": before, "a/b/dos": crlf("text\n"), "a/c/other": crlf("text\n") });
+    await age();
+    await engine.fork(parent);
+    parent.write({ "a/.gitattributes": after });
+    expect(snapshotTree(await engine.fork(parent))).toBe(treeByGit(parent));
+  },
+);
 
 test("new attributes alone rewrite no file", async () => {
   const parent = repository({ dos: crlf("text\n") });
