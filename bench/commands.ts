@@ -17,7 +17,7 @@ const watch = new Stopwatch();
 
 /** Returns the checkout that the command names, if any. */
 async function time(label: string, ...args: string[]): Promise<string> {
-  await scratch.shell.run("sync");
+  await ours.settle();
   const output = await watch.time(label, () => ours.command(...args, "--json"));
   return (JSON.parse(output) as { path: string }).path;
 }

@@ -24,6 +24,8 @@ export interface Product extends Contender {
   /** Runs the command line as a process of its own. */
   command(...args: string[]): Promise<string>;
   idOf(copy: string): string;
+  /** Waits out background deletions and writes out what is dirty, so that the next one timed pays for neither. */
+  settle(): Promise<void>;
 }
 
 /** Our engine, warm, as the Pi extension holds it. Each join is the first of a new copy. */
@@ -34,7 +36,6 @@ export function product(root: string, home: string, shell: Shell): Product {
   let prepared: string[] = [];
   let made = 0;
 
-  /** A deletion in the background would slow whoever is timed next. */
   async function untilDeleted(): Promise<void> {
     while (namesIn(trashFolder(home)).length > 0) await sleep(20);
   }
@@ -51,6 +52,10 @@ export function product(root: string, home: string, shell: Shell): Product {
     engine,
     idOf,
     fork: forkOne,
+    async settle() {
+      await untilDeleted();
+      await shell.run("sync");
+    },
     // All that the tool does before it returns: the record, the snapshot and the branch.
     snapshot: () =>
       engine.runPromise(

@@ -48,11 +48,6 @@ const JOIN: Stages = { sweep: 1, saveFew: 1, swapFew: 1, record: 1 };
 /** The record comes first, and then names the snapshot. */
 const SNAPSHOT: Stages = { sweep: 1, saveFew: 1, record: 2 };
 
-/** Writes out what set-up left dirty, so that no contender's fsync pays for another's files. */
-async function settle({ shell }: Arena): Promise<void> {
-  await shell.run("sync");
-}
-
 async function resetParents({ all, shell }: Arena): Promise<void> {
   for (const { root } of all) await shell.run(`cd ${quote(root)}; ${RESET}`);
 }
@@ -77,7 +72,7 @@ async function timeJoins(
     }
     for (const { root } of contenders) edit(root, parent, "parent", `${round}`);
     for (const contender of inTurn(contenders, round)) {
-      await settle(arena);
+      await arena.ours.settle();
       await watch.time(contender.name, () => contender.join(prepared.get(contender) as string[]));
     }
     const touched =
@@ -163,7 +158,7 @@ const snapshot: Scenario = async (arena) => {
     const trees: [string, string][] = [];
     for (const { root } of arena.all) edit(root, paths, "parent", `${round}`);
     for (const contender of inTurn(arena.all, round)) {
-      await settle(arena);
+      await arena.ours.settle();
       const commit = await watch.time(contender.name, () => contender.snapshot());
       trees.push([
         contender.name,
@@ -187,11 +182,11 @@ async function timeForks(arena: Arena, peers: readonly Contender[], suffix: stri
     const paths = arena.pick(CHANGED);
     for (const { root } of arena.all) edit(root, paths, "parent", `${round}`);
     const compared = round === slowRounds ? undefined : paths;
-    await settle(arena);
+    await arena.ours.settle();
     const recycled = await watch.time(WITH_SPARE, () => ours.fork());
     const digests: [string, string][] = [[WITH_SPARE, digestOf(recycled, compared)]];
     for (const contender of inTurn([ours, ...peers], round)) {
-      await settle(arena);
+      await arena.ours.settle();
       const copy = await watch.time(contender.name, () => contender.fork());
       digests.push([contender.name, digestOf(copy, compared)]);
       await contender.remove(copy);

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { namesIn, statOf, unlessAbsent } from "../git/files.ts";
 import { abandonedIn } from "../git/temporary.ts";
 import { cachesFolder, trashFolder } from "../home.ts";
-import { deleteCheckout } from "./moves.ts";
+import { removeTree } from "../platform/file-system.ts";
+import { deleteCheckout, forgetCache } from "./moves.ts";
 
 /** The bytes that these files and folders take on disk. */
 export function diskUse(paths: readonly (string | Buffer)[]): number {
@@ -23,9 +24,12 @@ export function deleteFolders({ home, folders }: { home: string; folders: readon
   for (const folder of folders) deleteCheckout(home, folder);
 }
 
-/** Finishes the deletions that dead processes began. */
+/** Finishes the deletions that dead processes began. It waits for them, so that one which cannot succeed is reported. */
 export function emptyTrash(home: string): void {
-  deleteFolders({ home, folders: abandonedIn(trashFolder(home)) });
+  for (const place of abandonedIn(trashFolder(home))) {
+    forgetCache(home, place);
+    removeTree(place);
+  }
 }
 
 /** A stat cache outlives a checkout that the user deletes. Losing one that is still wanted costs only time. */

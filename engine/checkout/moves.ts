@@ -46,5 +46,5 @@ export function deleteCheckout(home: string, root: string): void {
   forgetCache(home, root);
   if (place === undefined) return;
   forgetCache(home, place);
-  removeTree(place);
+  throwAway(home, place);
 }

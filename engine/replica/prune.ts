@@ -31,6 +31,8 @@ export interface PruneOptions {
   /** Also destroys work that was never joined. */
   readonly unjoined?: boolean | undefined;
   readonly dryRun?: boolean | undefined;
+  /** Reports every size as 0, which saves a walk through all that goes. */
+  readonly unmeasured?: boolean | undefined;
 }
 
 export interface Pruned {
@@ -87,8 +89,12 @@ function remove(chosen: Child): Operation<boolean> {
   );
 }
 
+function sizeOf(folders: readonly string[], { unmeasured }: PruneOptions): Operation<number> {
+  return unmeasured ? Effect.succeed(0) : Pool.use((pool) => pool.run("diskUse", folders));
+}
+
 const pruneChildren = Effect.fnUntraced(function* (options: PruneOptions) {
-  const [store, pool] = [yield* Store, yield* Pool];
+  const store = yield* Store;
   const { home } = store;
   const { repository, dryRun } = options;
   // A child with no checkout belongs to no repository. Only a prune of them all takes its work.
@@ -103,7 +109,7 @@ const pruneChildren = Effect.fnUntraced(function* (options: PruneOptions) {
   for (const child of all.toReversed()) {
     const { id, name, checkout, fork, agent } = child;
     const folders = [childFolder(home, id), ...(checkout?.present ? [checkout.root] : [])];
-    const bytes = going.has(id) ? yield* pool.run("diskUse", folders) : 0;
+    const bytes = going.has(id) ? yield* sizeOf(folders, options) : 0;
     if (going.has(id) && (dryRun || (yield* remove(child)))) pruned.push({ kind: "copy", name, id, bytes });
     else for (const above of [fork?.target.id, agent?.parent]) going.delete(above ?? "");
   }
@@ -119,7 +125,7 @@ export function prune(options: PruneOptions): Operation<Pruned[]> {
     const pruned = yield* pruneChildren(options);
     for (const { path, since } of yield* pool.run("listSpares", { home, repository })) {
       if (since > Date.now() - options.spareDays * DAY_MS) continue;
-      pruned.push({ kind: "spare", name: path, bytes: yield* pool.run("diskUse", [path]) });
+      pruned.push({ kind: "spare", name: path, bytes: yield* sizeOf([path], options) });
       if (!dryRun) yield* pool.run("deleteFolders", { home, folders: [path] });
     }
     if (!dryRun) yield* pool.run("forgetOldCaches", { home, before: Date.now() - KEEP_CACHES_DAYS * DAY_MS });
@@ -133,5 +139,6 @@ export const expire: Operation<void> = Effect.gen(function* () {
   const last = statSync(stamp, { throwIfNoEntry: false })?.mtimeMs;
   if (last !== undefined && last > Date.now() - DAY_MS) return;
   yield* Effect.try({ try: () => writeFileSync(stamp, ""), catch: toFault });
-  if (last !== undefined) yield* prune({ days: KEEP_JOINED_DAYS, spareDays: KEEP_SPARES_DAYS });
+  if (last !== undefined)
+    yield* prune({ days: KEEP_JOINED_DAYS, spareDays: KEEP_SPARES_DAYS, unmeasured: true });
 });

@@ -1,11 +1,12 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { listSpares } from "../../engine/checkout/spares.ts";
 import { newChild } from "../../engine/lineage/new-child.ts";
 import { Store } from "../../engine/lineage/store.ts";
 import { eraseChild, snapshotParent } from "../../engine/replica/fork.ts";
+import { expire } from "../../engine/replica/prune.ts";
 import { filesUnder, replicate, testEngine } from "../support/engine.ts";
 import { checkout, numbered, repository, scratch } from "../support/repo.ts";
 import { age, checksFor, chmod, configure, link, permissionsOf } from "./support.ts";
@@ -330,6 +331,18 @@ test.each([0, 1])("large folders leave at once and are deleted behind us, with %
   await copy.discard({ spares });
   expect(existsSync(copy.root)).toBe(false);
   expect(sparesOf(parent).map(({ path }) => readdirSync(path))).toEqual(spares ? [[".gitignore", "f"]] : []);
+  await expect.poll(() => readdirSync(`${engine.home}/trash`), { timeout: 30_000 }).toEqual([]);
+});
+
+test("a large spare goes once it has expired", async () => {
+  const parent = repository(Object.fromEntries(Array.from({ length: 1100 }, (_, at) => [`src/${at}`, ""])));
+  await (await engine.fork(parent)).discard();
+  const [{ path }] = sparesOf(parent);
+  renameSync(path, path.replace(/\d+(?=-\w+$)/, "0"));
+  writeFileSync(`${engine.home}/expired`, "");
+  utimesSync(`${engine.home}/expired`, 0, 0);
+  await engine.run(expire);
+  expect(sparesOf(parent)).toEqual([]);
   await expect.poll(() => readdirSync(`${engine.home}/trash`), { timeout: 30_000 }).toEqual([]);
 });
 
