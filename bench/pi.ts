@@ -15,6 +15,9 @@ import { percentile } from "./suite/timing.ts";
 const ROUNDS = 9;
 const IDLE_COPIES = 16;
 const IDLE_MS = 10_000;
+/** Longer than it takes idle threads to end and V8 to shrink its heaps, as most real tasks are. */
+const LONG_TASK_MS = 150_000;
+const BARE = PI_ARGUMENTS.slice(0, 2);
 
 const scratch = await openScratch({ files: 2500, repo: process.argv[2], random: seeded(1) });
 const root = await scratch.clone("project");
@@ -60,8 +63,8 @@ async function untilCleared(): Promise<void> {
     await sleep(50);
 }
 
-/** One copy's life, with ten files changed on each side. */
-async function roundTrip(pi: OpenPi): Promise<{ startMs: number; returnMs: number }> {
+/** One copy's life, with ten files changed on each side. Its model takes `workMs` to answer. */
+async function roundTrip(pi: OpenPi, workMs = 0): Promise<{ startMs: number; returnMs: number }> {
   await scratch.shell.run("sync");
   const [{ name, answer, startMs }] = (await replicate(pi, 1)) as [
     Awaited<ReturnType<typeof replicate>>[number],
@@ -70,6 +73,7 @@ async function roundTrip(pi: OpenPi): Promise<{ startMs: number; returnMs: numbe
   const paths = pick(17);
   edit(root, paths.slice(0, 10), "parent", name);
   edit(child?.cwd as string, paths.slice(-10), "copy", name);
+  await sleep(workMs);
   const [next, settled, answered] = [requestOf("parent"), pi.settled(), performance.now()];
   answer("Edited ten files.");
   const [acknowledge, at] = await next;
@@ -95,7 +99,7 @@ async function coldStart(args: readonly string[]): Promise<Start> {
 try {
   const starts: (readonly [bare: Start, extended: Start])[] = [];
   for (let round = 0; round <= 2 * ROUNDS; round++)
-    starts.push([await coldStart(PI_ARGUMENTS.slice(0, 2)), await coldStart(PI_ARGUMENTS)] as const);
+    starts.push([await coldStart(BARE), await coldStart(PI_ARGUMENTS)] as const);
   const typical = (side: 0 | 1, figure: "ms" | "mb"): number =>
     median(starts.slice(1).map((pair) => pair[side][figure]));
   const added = (figure: "ms" | "mb"): string =>
@@ -112,12 +116,15 @@ try {
   report("Event-loop delay, first fork and join", delays(await pi.vitals("watch")));
   await roundTrip(pi);
   const trips = [];
-  for (let round = 0; round < ROUNDS; round++) trips.push(await roundTrip(pi));
+  for (let round = 0; round < ROUNDS; round++) {
+    await scratch.shell.run("sync");
+    trips.push({ bareMs: (await coldStart(BARE)).ms, ...(await roundTrip(pi)) });
+  }
   const warm = await pi.vitals();
   const startMs = median(trips.map((trip) => trip.startMs));
   report(
     "Tool call to the copy's first request, with a spare",
-    `${startMs.toFixed(0)} ms, ${(startMs / typical(0, "ms")).toFixed(2)} times a bare start`,
+    `${startMs.toFixed(0)} ms, ${(startMs / median(trips.map((trip) => trip.bareMs))).toFixed(2)} times a bare start`,
   );
   report(
     "The copy's last answer to the parent's next request, join included",
@@ -125,6 +132,10 @@ try {
   );
   report("Event-loop delay, later forks and joins", delays(warm));
   report("Peak memory that the engine adds", `${(warm.peakRssMb - typical(1, "mb")).toFixed(0)} MB`);
+  report(
+    "The copy's last answer to the parent's next request, after a long task",
+    `${(await roundTrip(pi, LONG_TASK_MS)).returnMs.toFixed(0)} ms`,
+  );
 
   await pi.prompt("/replica-directory shared");
   const idle = await replicate(pi, IDLE_COPIES);

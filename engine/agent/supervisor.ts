@@ -11,6 +11,7 @@ import { childFolder, homeFolder, openHome } from "../home.ts";
 import type { Lease } from "../lineage/agent-run.ts";
 import type { AgentChild } from "../lineage/agent-transactions.ts";
 import { Store } from "../lineage/store.ts";
+import { keepingThreads } from "../pool/threads.ts";
 import { expire } from "../replica/prune.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import { conclude } from "./conclude.ts";
@@ -173,7 +174,7 @@ export class Supervisor {
   #track(child: AgentChild, start: Promise<AgentChild> | undefined): void {
     const tracked = this.#children.add(child);
     const adopted = start === undefined;
-    this.#background(async () => {
+    const seeThrough = async (): Promise<void> => {
       const starting = start;
       start = undefined;
       if (starting) this.#children.update(tracked, { child: await starting });
@@ -183,7 +184,8 @@ export class Supervisor {
       if (!tracked.child.agent.delivered) return;
       await this.run(closeChild(child.id, this.#spares));
       await this.run(Effect.ignore(expire));
-    });
+    };
+    this.#background(() => keepingThreads(seeThrough));
   }
 
   async #follow(tracked: Followed, adopted: boolean): Promise<void> {

@@ -18,11 +18,19 @@ export interface ThreadOptions {
   readonly workerData?: unknown;
 }
 
-/** Idle threads end after this long, so a quiet Pi gives their memory back. */
-const IDLE_MS = 120_000;
+/** Idle threads end after this long, so a Pi with no copies gives their memory back. */
+export const IDLE_MS = 120_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A sweep makes only short-lived garbage. V8 would let each thread's share of it grow past 100 MB. */
 const YOUNG_GENERATION_MB = 12;
+
+let keepers = 0;
+
+/** No idle thread of this process ends during `work`. A join on new threads takes several times as long. */
+export function keepingThreads(work: () => Promise<void>): Promise<void> {
+  keepers++;
+  return work().finally(() => keepers--);
+}
 
 function startThreads(
   { worker, count, eager, workerData }: ThreadOptions,
@@ -36,10 +44,10 @@ function startThreads(
     minThreads: eager ? count : 0,
     maxThreads: count,
     concurrentTasksPerWorker: eager ? Infinity : 1,
-    idleTimeout: IDLE_MS,
+    idleTimeout: Infinity,
     closeTimeout: LONGEST_TIMER_MS,
     recordTiming: false,
-    // Otherwise an idle thread sleeps where no timer can run.
+    // Otherwise an idle thread sleeps where its timer for collecting garbage cannot run.
     atomics: "disabled",
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
     env: SHARE_ENV as unknown as Record<string, string>,
@@ -57,20 +65,35 @@ function startThreads(
 export function openThreads(options: ThreadOptions): Effect.Effect<Post, never, Scope.Scope> {
   let threads: Piscina<Call, Reply> | undefined;
   const waiting = new Set<(error: unknown) => void>();
-  const giveUp = (error: unknown): void => {
-    for (const reject of waiting) reject(error);
+  let idle: NodeJS.Timeout | undefined;
+  const end = (): void => {
     void threads?.destroy();
     threads = undefined;
+  };
+  const giveUp = (error: unknown): void => {
+    for (const reject of waiting) reject(error);
+    end();
+  };
+  const endWhenIdle = (): void => {
+    clearTimeout(idle);
+    idle = setTimeout(() => (waiting.size + keepers > 0 ? endWhenIdle() : end()), IDLE_MS).unref();
   };
   const post: Post = (call) =>
     new Promise((resolve, reject) => {
       waiting.add(reject);
       void (threads ??= startThreads(options, giveUp))
         .run(call)
-        .then(resolve, reject)
-        .finally(() => waiting.delete(reject));
+        .finally(() => {
+          waiting.delete(reject);
+          endWhenIdle();
+        })
+        .then(resolve, reject);
     });
-  return Effect.acquireRelease(Effect.succeed(post), () => Effect.promise(async () => threads?.close()));
+  const close = async (): Promise<void> => {
+    await threads?.close();
+    clearTimeout(idle);
+  };
+  return Effect.acquireRelease(Effect.succeed(post), () => Effect.promise(close));
 }
 
 /** Waits for a reply, which no interruption may cut short. */

@@ -1,11 +1,14 @@
 import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { builtFile } from "../../engine/built-file.ts";
+import { openEngine } from "../../engine/engine.ts";
 import { directPool, Pool } from "../../engine/pool/pool.ts";
+import { IDLE_MS, keepingThreads } from "../../engine/pool/threads.ts";
 import { scratch } from "../support/repo.ts";
 
 test("a worker that cannot load fails the call, rather than leaving it to wait", () => {
@@ -42,3 +45,26 @@ test.skipIf(availableParallelism() < 2)(
     expect(await Effect.runPromise(Effect.provide(blocking, directPool))).toEqual([]);
   },
 );
+
+test("idle threads outlast work that keeps them, then end, and start again when called", async () => {
+  const [engine, started] = [openEngine(scratch()), []];
+  const note = (thread) => started.push(thread);
+  process.on("worker", note);
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => {
+    vi.useRealTimers();
+    process.off("worker", note);
+    return engine.dispose();
+  });
+  const call = () => engine.runPromise(Pool.use((pool) => pool.run("diskUse", [])));
+
+  await call();
+  await keepingThreads(async () => void vi.advanceTimersByTime(10 * IDLE_MS));
+  await call();
+  expect(started).toHaveLength(1);
+
+  vi.advanceTimersByTime(IDLE_MS);
+  await once(started[0], "exit");
+  await call();
+  expect(started).toHaveLength(2);
+});
