@@ -1,5 +1,6 @@
 // Each call of the tree API inside real Pi, against a scripted model: `node bench/tree-api.ts [repository]`.
 // Without a repository to clone, it generates one of 2,500 files.
+// It also times `replicate cancel`, which needs a running Pi.
 import { writeFileSync } from "node:fs";
 import { PI_ARGUMENTS } from "../demo/pi-program.ts";
 import { startModel } from "../demo/scripted-model.ts";
@@ -13,6 +14,8 @@ const ROUNDS = 3;
 
 /** An extension whose `/calls` makes each call once, and answers with their times. */
 const CONSUMER = `
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { attachSubagentTree, createSubagentTree } from ${JSON.stringify(builtFile("tree-api.js"))};
 export default (pi) => pi.registerCommand("calls", { async handler(round, ctx) {
   const times = {};
@@ -40,12 +43,20 @@ export default (pi) => pi.registerCommand("calls", { async handler(round, ctx) {
   const attached = await time("attachSubagentTree", () => attachSubagentTree({ pi, ctx, callerId, treeId, ownershipToken }));
   await new Promise((started) => setTimeout(started, 2000));
   await time("cancel", () => attached.cancel());
+  const other = createSubagentTree({ pi, ctx });
+  await other.launchChild({ parentId: other.ownerId, name: "waiting", task: 'You are "waiting".', replica: true });
+  await new Promise((started) => setTimeout(started, 10_000));
+  const command = (...args) => promisify(execFile)(process.execPath, [${JSON.stringify(builtFile("cli.js"))}, ...args]);
+  const { stdout } = await time("replicate cancel", () => command("cancel", "waiting", "--json"));
+  await other.result;
+  // The next round's replica takes this checkout as its spare.
+  await command("discard", JSON.parse(stdout).id);
   ctx.ui.notify(JSON.stringify(times));
 } });`;
 
 const scratch = await openScratch({ files: 2500, repo: process.argv[2], random: seeded(1) });
 const model = await startModel({
-  waiting: Array.from({ length: ROUNDS + 1 }, () => () => new Promise(() => {})),
+  waiting: Array.from({ length: 2 * (ROUNDS + 1) }, () => () => new Promise(() => {})),
 });
 model.install(`${scratch.folder}/.pi/agent`);
 writeFileSync(`${scratch.folder}/consumer.mjs`, CONSUMER);
