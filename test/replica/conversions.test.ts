@@ -77,6 +77,7 @@ test("ident is expanded afresh in a merged file", async () => {
 });
 
 test.each([
+  [null, "* text"],
   ["", "* text"],
   ["* text", ""],
   ["dos text", "other text"],
@@ -85,7 +86,8 @@ test.each([
   "a .gitattributes that goes from %j to %j invalidates the cached ids beneath it",
   async (before, after) => {
     const parent = repository({ f: "f\n" });
-    parent.write({ "a/.gitattributes": before, "a/b/dos": crlf("text\n"), "a/c/other": crlf("text\n") });
+    parent.write({ "a/b/dos": crlf("text\n"), "a/c/other": crlf("text\n") });
+    if (before !== null) parent.write({ "a/.gitattributes": before });
     await age();
     await engine.fork(parent);
     parent.write({ "a/.gitattributes": after });
