@@ -2,7 +2,7 @@
 // Without a repository to clone, it generates one of 2,500 files.
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PI_ARGUMENTS } from "../demo/pi-program.ts";
+import { BARE_PI_ARGUMENTS, PI_ARGUMENTS } from "../demo/pi-program.ts";
 import { call, type Reply, type Request, type Script, startModel } from "../demo/scripted-model.ts";
 import { openEngine } from "../engine/engine.ts";
 import { Store } from "../engine/lineage/store.ts";
@@ -17,7 +17,6 @@ const IDLE_COPIES = 16;
 const IDLE_MS = 10_000;
 /** Longer than it takes idle threads to end and V8 to shrink its heaps, as most real tasks are. */
 const LONG_TASK_MS = 150_000;
-const BARE = PI_ARGUMENTS.slice(0, 2);
 
 const scratch = await openScratch({ files: 2500, repo: process.argv[2], random: seeded(1) });
 const root = await scratch.clone("project");
@@ -99,7 +98,7 @@ async function coldStart(args: readonly string[]): Promise<Start> {
 try {
   const starts: (readonly [bare: Start, extended: Start])[] = [];
   for (let round = 0; round <= 2 * ROUNDS; round++)
-    starts.push([await coldStart(BARE), await coldStart(PI_ARGUMENTS)] as const);
+    starts.push([await coldStart(BARE_PI_ARGUMENTS), await coldStart(PI_ARGUMENTS)] as const);
   const typical = (side: 0 | 1, figure: "ms" | "mb"): number =>
     median(starts.slice(1).map((pair) => pair[side][figure]));
   const added = (figure: "ms" | "mb"): string =>
@@ -118,7 +117,7 @@ try {
   const trips = [];
   for (let round = 0; round < ROUNDS; round++) {
     await scratch.shell.run("sync");
-    trips.push({ bareMs: (await coldStart(BARE)).ms, ...(await roundTrip(pi)) });
+    trips.push({ bareMs: (await coldStart(BARE_PI_ARGUMENTS)).ms, ...(await roundTrip(pi)) });
   }
   const warm = await pi.vitals();
   const startMs = median(trips.map((trip) => trip.startMs));

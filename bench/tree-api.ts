@@ -2,7 +2,7 @@
 // Without a repository to clone, it generates one of 2,500 files.
 // It also times `replicate cancel`, which needs a running Pi.
 import { writeFileSync } from "node:fs";
-import { PI_ARGUMENTS } from "../demo/pi-program.ts";
+import { BARE_PI_ARGUMENTS } from "../demo/pi-program.ts";
 import { startModel } from "../demo/scripted-model.ts";
 import { builtFile } from "../engine/built-file.ts";
 import { openPi } from "./pi-session.ts";
@@ -61,7 +61,7 @@ const model = await startModel({
 model.install(`${scratch.folder}/.pi/agent`);
 writeFileSync(`${scratch.folder}/consumer.mjs`, CONSUMER);
 const pi = openPi(
-  [...PI_ARGUMENTS.slice(0, 2), "--extension", `${scratch.folder}/consumer.mjs`],
+  [...BARE_PI_ARGUMENTS, "--extension", `${scratch.folder}/consumer.mjs`],
   await scratch.clone("project"),
   { PATH: process.env.PATH, HOME: scratch.folder, REPLICATE_HOME: `${scratch.folder}/state` },
 );

@@ -41,10 +41,14 @@ export function forgetCache(home: string, root: string): void {
   for (const suffix of ["", ".anchor", ".new"]) removeTree(cacheFile(home, root) + suffix);
 }
 
+/** Deletes a checkout that `moveToTrash` put at `place`. */
+export function deleteTrashed(home: string, place: string): void {
+  forgetCache(home, place);
+  throwAway(home, place);
+}
+
 export function deleteCheckout(home: string, root: string): void {
   const place = existsSync(root) ? moveToTrash(home, root) : undefined;
   forgetCache(home, root);
-  if (place === undefined) return;
-  forgetCache(home, place);
-  throwAway(home, place);
+  if (place !== undefined) deleteTrashed(home, place);
 }

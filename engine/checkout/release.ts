@@ -18,7 +18,7 @@ import { BRANCH_ROOT, type CopyName, copyOfRecord, recordOf, refOf } from "../sn
 import { partRoot } from "../snapshot/nested.ts";
 import { repositoriesFile } from "../snapshot/snapshot.ts";
 import { dropBranch, dropBranchesAt } from "./branch.ts";
-import { deleteCheckout, forgetCache, moveCheckout, moveToTrash, throwAway } from "./moves.ts";
+import { deleteCheckout, deleteTrashed, forgetCache, moveCheckout, moveToTrash, throwAway } from "./moves.ts";
 import { hideRecord, recordFolder, removeRecord } from "./record.ts";
 import { addSpare, hasRoomForSpare } from "./spares.ts";
 
@@ -131,10 +131,7 @@ export function free(request: FreeRequest): void {
   forgetCache(home, parkedRoot(checkout.root));
   deleteCheckout(home, checkout.root);
   if (folder === undefined) return;
-  if (!hasRoomForSpare(home, checkout.repository, spares)) {
-    forgetCache(home, folder);
-    return throwAway(home, folder);
-  }
+  if (!hasRoomForSpare(home, checkout.repository, spares)) return deleteTrashed(home, folder);
   // What `.worktreeinclude` brought stays, so that the next fork copies only the difference.
   const needed = new Set(fork.included.flatMap((path) => [path, ...foldersAbove(path)]));
   const nested = fork.start.slice(1).map(({ prefix }) => prefix);

@@ -104,6 +104,16 @@ export function recognise(context: ScanContext, { path, entry }: Found, memory: 
     : takeFromIndex(context, path, entry);
 }
 
+/** Whether a file with these cached `flags` was converted, or would be now. Otherwise new attributes leave its id alone. */
+export function involvesConversion(
+  files: WorkingFiles,
+  path: RepoPath,
+  flags: number,
+  mode: number,
+): boolean {
+  return (flags & Flag.converted) !== 0 || conversionOf(files, path, mode) !== undefined;
+}
+
 function takeFromCache(
   { files, isHeld }: ScanContext,
   path: RepoPath,
@@ -115,8 +125,7 @@ function takeFromCache(
   // A file that has to be read again is still untouched.
   entry.flags |= known.flags & Flag.pristine;
   if (known.flags & NEVER_FROM_CACHE) return false;
-  if (!sameConversions && (known.flags & Flag.converted || conversionOf(files, path, entry.mode)))
-    return false;
+  if (!sameConversions && involvesConversion(files, path, known.flags, entry.mode)) return false;
   if (!held && !isHeld(path, known.id)) return false;
   entry.flags |= known.flags & (Flag.converted | Flag.filtered);
   [entry.id, entry.raw] = [known.id, known.raw];

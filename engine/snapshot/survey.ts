@@ -13,6 +13,7 @@ import {
   absentEntry,
   bareEntry,
   indexFlags,
+  involvesConversion,
   isIgnored,
   presentEntry,
   recognise,
@@ -25,7 +26,6 @@ import { nestedRepository } from "./nested.ts";
 import { RULE_FILES } from "./rules.ts";
 import { isFolder, isFolderMode, isOrdinary, isRacy, NO_STAT, statBlock, type StatBlock } from "./stat.ts";
 import type { Stale } from "./sweep.ts";
-import { conversionOf } from "./working-files.ts";
 
 /** A folder whose listing has to be made again. */
 export interface Draft {
@@ -128,12 +128,12 @@ export function survey(
     const sameIgnores = now.ignoreRules === old.ignoreRules;
     const sameConversions = now.conversionRules === old.conversionRules;
     const sameOtherwise = old.context.slice(inherited.length) === context.slice(inherited.length);
-    if (!sameOtherwise || (!sameConversions && old.has(Flag.converted))) return undefined;
+    if (!sameOtherwise) return undefined;
     const decidedAlike = old.unpackNames().every((name, index) => {
       const flags = old.flagsOf(index);
       if (flags === 0 || flags & Flag.absent) return true;
       const path = childPath(folder, name);
-      if (!sameConversions && conversionOf(files, path, old.modeOf(index))) return false;
+      if (!sameConversions && involvesConversion(files, path, flags, old.modeOf(index))) return false;
       const wasIgnored = (flags & Flag.ignored) !== 0;
       return sameIgnores || isIgnored(scan, place, path, isFolderMode(old.diskModeOf(index))) === wasIgnored;
     });
